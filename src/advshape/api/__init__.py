@@ -1,0 +1,1 @@
+"""The public calls: they join files, models, attacks and the judge."""

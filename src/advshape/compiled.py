@@ -1,0 +1,32 @@
+"""How this package calls Numba."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+_INTERNAL: dict[str, Any] = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: F) -> F:
+    """Compile on first use and cache on disk. The call releases the GIL."""
+    return cast(F, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+
+
+def helper(function: F) -> F:
+    """Compile a function that only kernels call and that allocates nothing.
+
+    Reference counting is off, because threads that share an array would contend for its counter.
+    """
+    return cast(F, numba.njit(function, **_INTERNAL))
+
+
+def inlined(function: F) -> F:
+    """A helper for inner loops, whose vectors must stay in registers."""
+    return cast(F, numba.njit(function, forceinline=True, **_INTERNAL))

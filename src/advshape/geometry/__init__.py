@@ -1,0 +1,1 @@
+"""Clouds, meshes, solids, print checks and the scanner. Knows no model."""

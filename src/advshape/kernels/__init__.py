@@ -1,0 +1,1 @@
+"""Sampling, neighbours and the pooled MLP. Knows only tensors."""

@@ -1,0 +1,161 @@
+"""The pooled MLP's backward pass. Only members that won a maximum get gradient, so only they are recomputed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from advshape.compiled import helper, kernel
+from advshape.kernels.cpu.lanes import WIDTH, fma, load, splat, store, total, where_greater
+from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, first_layer, point_terms, scratch
+from advshape.kernels.cpu.products import Matrix, add_outer_products, copy_rows, dense_layer
+
+
+class BackwardWeights(NamedTuple):
+    """`feature` and `middle` are panels of the transposed weights; `last` is a matrix of [outputs, inputs]."""
+
+    feature: Matrix
+    middle: Matrix
+    last: Matrix
+
+
+class InputGradients(NamedTuple):
+    """`features` has room for whole tiles."""
+
+    xyz: Matrix
+    features: Matrix
+    centres: Matrix
+
+
+class WeightGradients(NamedTuple):
+    """Sums that `backward` adds to; all are empty when the weights are frozen."""
+
+    position: Matrix
+    feature: Matrix
+    first_bias: Matrix
+    middle: Matrix
+    middle_bias: Matrix
+    last: Matrix
+
+
+@helper
+def _find_winners(upstream: Matrix, winners: Matrix, members: Matrix, lists: Matrix) -> tuple[int, int]:
+    """Fill `lists` with the live channels, each one's row, and each row's point. Returns both counts.
+
+    Written without branches: whether a channel is live is too random to predict.
+    """
+    channels, rows, points, row_of_member = lists[0], lists[1], lists[2], lists[3]
+    live = count = np.int64(0)
+    for channel in range(len(upstream)):
+        channels[live] = channel
+        live += upstream[channel] != 0
+    for member in range(len(members)):
+        row_of_member[member] = 0
+    for item in range(live):
+        row_of_member[int(winners[channels[item]])] = 1
+    for member in range(len(members)):
+        won = row_of_member[member]
+        points[count], row_of_member[member] = members[member], count
+        count += won
+    for item in range(live):
+        rows[item] = row_of_member[int(winners[channels[item]])]
+    return live, count
+
+
+@helper
+def _add_scaled_rows(
+    scales: Matrix, channels: Matrix, live: int, source: Matrix, source_rows: Matrix, out: Matrix, out_rows: Matrix
+) -> None:
+    """The sparse stand-in for a product with the last layer."""
+    for item in range(live):
+        scale, origin, row = splat(scales[channels[item]]), source_rows[item], out_rows[item]
+        for column in range(0, out.shape[1], WIDTH):
+            store(out, row, column, fma(scale, load(source, origin, column), load(out, row, column)))
+
+
+@helper
+def _through_relu(gradient: Matrix, activations: Matrix, count: int) -> None:
+    for row in range(count):
+        for column in range(0, gradient.shape[1], WIDTH):
+            passed = where_greater(load(activations, row, column), splat(0), load(gradient, row, column), splat(0))
+            store(gradient, row, column, passed)
+
+
+@helper
+def _add_row_sum(rows: Matrix, count: int, scale: float, out: Matrix, out_row: int) -> None:
+    for column in range(0, rows.shape[1], WIDTH):
+        sums = load(out, out_row, column)
+        for row in range(count):
+            sums = fma(splat(scale), load(rows, row, column), sums)
+        store(out, out_row, column, sums)
+
+
+@helper
+def _scatter_rows(rows: Matrix, count: int, points: Matrix, out: Matrix) -> None:
+    for row in range(count):
+        for column in range(0, rows.shape[1], WIDTH):
+            store(out, points[row], column, load(out, points[row], column) + load(rows, row, column))
+
+
+@helper
+def _through_position(d_terms: Matrix, xyz: Matrix, position: Matrix, d_xyz: Matrix, d_position: Matrix) -> None:
+    for point in range(len(xyz)):
+        for axis in range(3):
+            sums = splat(0)
+            for column in range(0, position.shape[1], WIDTH):
+                term = load(d_terms, point, column)
+                sums = fma(term, load(position, axis, column), sums)
+                if len(d_position):
+                    store(d_position, axis, column, fma(splat(xyz[point, axis]), term, load(d_position, axis, column)))
+            d_xyz[point, axis] = total(sums)
+
+
+@kernel
+def backward(
+    cloud: Cloud,
+    weights: ForwardWeights,
+    transposed: BackwardWeights,
+    winners: Matrix,
+    upstream: Matrix,
+    d_inputs: InputGradients,
+    d_weights: WeightGradients,
+) -> None:
+    """Fill `d_inputs` and add to `d_weights`, given the gradient `upstream` of the pooled values."""
+    (groups, size), (points, inputs), training = cloud.members.shape, cloud.features.shape, len(d_weights.last) > 0
+    floats, operands, terms = weights.position, weights.middle, point_terms(cloud, weights)
+    width, middle_width = floats.shape[1], weights.middle_bias.shape[1]
+    first, d_first = scratch(size, width, operands), scratch(size, width, floats)
+    middle, d_middle = scratch(size, middle_width, operands), scratch(size, middle_width, floats)
+    rounded = scratch(size, middle_width, operands)
+    d_terms, d_centre_terms = scratch(points, width, floats), scratch(groups, width, floats)
+    no_bias, no_feature_bias = np.zeros((1, width), np.float32), np.zeros((1, inputs), np.float32)
+    lists = np.zeros((4, max(size, upstream.shape[1]) + 1), np.int64)
+    channels, rows, winning_points, top = lists[0], lists[1], lists[2], np.int64(0)
+
+    for group in range(groups):
+        live, count = _find_winners(upstream[group], winners[group], cloud.members[group], lists)
+        first_layer(terms, winning_points, count, cloud.centres, group, floats, first)
+        dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
+        for row in range(count):
+            for column in range(0, middle_width, WIDTH):
+                store(d_middle, row, column, splat(0))
+        _add_scaled_rows(upstream[group], channels, live, transposed.last, channels, d_middle, rows)
+        _through_relu(d_middle, middle, count)
+        copy_rows(d_middle, count, middle_width, rounded)
+        dense_layer(rounded, count, transposed.middle, no_bias, -np.inf, d_first)
+        _through_relu(d_first, first, count)
+        _scatter_rows(d_first, count, winning_points, d_terms)
+        _add_row_sum(d_first, count, -1.0, d_centre_terms, group)
+        if training:
+            _add_scaled_rows(upstream[group], channels, live, middle, rows, d_weights.last, channels)
+            add_outer_products(d_middle, first, count, d_weights.middle)
+            _add_row_sum(d_middle, count, 1.0, d_weights.middle_bias, top)
+
+    _through_position(d_terms, cloud.xyz, floats, d_inputs.xyz, d_weights.position)
+    _through_position(d_centre_terms, cloud.centres, floats, d_inputs.centres, d_weights.position)
+    if inputs:
+        rounded = scratch(points, width, operands)
+        copy_rows(d_terms, points, width, rounded)
+        dense_layer(rounded, points, transposed.feature, no_feature_bias, -np.inf, d_inputs.features)
+    if training:
+        add_outer_products(d_terms, cloud.features, points, d_weights.feature)
+        _add_row_sum(d_terms, points, 1.0, d_weights.first_bias, top)

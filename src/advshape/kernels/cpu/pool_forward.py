@@ -1,0 +1,101 @@
+"""The pooled MLP's forward pass, one group at a time so that its activations never leave the cache.
+
+The first layer is split into a term for each point less a term for each centre. Padding is left
+out of groups, since a repeated point can't change a maximum.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from advshape.compiled import helper, inlined, kernel
+from advshape.kernels.cpu.lanes import WIDTH, fma, load, splat, store, where_greater
+from advshape.kernels.cpu.products import TILE, Matrix, copy_rows, dense_layer, maximum, tile
+
+
+class Cloud(NamedTuple):
+    xyz: Matrix
+    features: Matrix
+    centres: Matrix
+    members: Matrix
+    counts: Matrix
+
+
+class ForwardWeights(NamedTuple):
+    """Biases are [1, outputs] and `position` is [3, outputs], in float32. The rest are panels."""
+
+    position: Matrix
+    feature: Matrix
+    first_bias: Matrix
+    middle: Matrix
+    middle_bias: Matrix
+    last: Matrix
+
+
+@kernel
+def scratch(rows: int, columns: int, like: Matrix) -> Matrix:
+    """Zeros with room for whole tiles, in the number format of `like`, starting on a cache line."""
+    words = columns // 2 if like.dtype.kind == "i" else columns
+    size = (rows + TILE) * words
+    memory = np.zeros(size + 16, like.dtype)
+    start = -np.int64(memory.ctypes.data) % 64 // 4
+    return memory[start : start + size].reshape(rows + TILE, words)
+
+
+@inlined
+def position_term(xyz: Matrix, point: int, position: Matrix, column: int) -> Any:
+    term = splat(xyz[point, 0]) * load(position, 0, column)
+    term = fma(splat(xyz[point, 1]), load(position, 1, column), term)
+    return fma(splat(xyz[point, 2]), load(position, 2, column), term)
+
+
+@kernel
+def point_terms(cloud: Cloud, weights: ForwardWeights) -> Matrix:
+    """The first layer's [points, outputs] before any centre is subtracted."""
+    points, inputs, outputs = len(cloud.xyz), cloud.features.shape[1], weights.position.shape[1]
+    features, terms = scratch(points, inputs, weights.middle), scratch(points, outputs, weights.position)
+    copy_rows(cloud.features, points, inputs, features)
+    dense_layer(features, points, weights.feature, weights.first_bias, -np.inf, terms)
+    for point in range(points):
+        for column in range(0, outputs, WIDTH):
+            term = position_term(cloud.xyz, point, weights.position, column)
+            store(terms, point, column, load(terms, point, column) + term)
+    return terms
+
+
+@helper
+def first_layer(
+    terms: Matrix, points: Matrix, count: int, centres: Matrix, group: int, position: Matrix, out: Matrix
+) -> None:
+    """Activations of the first `count` of `points`; the last is repeated to fill the final tile."""
+    for column in range(0, position.shape[1], WIDTH):
+        centre = position_term(centres, group, position, column)
+        for row in range(-(-count // TILE) * TILE):
+            store(out, row, column, maximum(load(terms, points[min(row, count - 1)], column) - centre, splat(0)))
+
+
+@helper
+def _pool_last_layer(rows: Matrix, count: int, last: Matrix, group: int, pooled: Matrix, winners: Matrix) -> None:
+    for column in range(0, pooled.shape[1], WIDTH):
+        best, winner = splat(-np.inf), splat(0)
+        for first in range(0, count, TILE):
+            a, b, c, d = tile(rows, first, last, column, splat(0))
+            winner, best = where_greater(a, best, splat(first), winner), maximum(a, best)
+            winner, best = where_greater(b, best, splat(first + 1), winner), maximum(b, best)
+            winner, best = where_greater(c, best, splat(first + 2), winner), maximum(c, best)
+            winner, best = where_greater(d, best, splat(first + 3), winner), maximum(d, best)
+        store(pooled, group, column, best)
+        store(winners, group, column, winner)
+
+
+@kernel
+def forward(cloud: Cloud, weights: ForwardWeights, pooled: Matrix, winners: Matrix) -> None:
+    """Fill `pooled` [groups, outputs], and `winners` with the member that gave each maximum."""
+    terms, size = point_terms(cloud, weights), cloud.members.shape[1]
+    first = scratch(size, weights.first_bias.shape[1], weights.middle)
+    middle = scratch(size, weights.middle_bias.shape[1], weights.middle)
+    for group in range(len(cloud.centres)):
+        count = cloud.counts[group]
+        first_layer(terms, cloud.members[group], count, cloud.centres, group, weights.position, first)
+        dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
+        _pool_last_layer(middle, count, weights.last, group, pooled, winners)

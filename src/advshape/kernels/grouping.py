@@ -1,0 +1,66 @@
+"""Choosing centres and the points around them, as PointNet++ does."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from advshape.kernels.backend import Backend
+from advshape.kernels.cpu import grouping as cpu
+from advshape.kernels.threads import for_each
+
+
+class Groups(NamedTuple):
+    members: Tensor
+    """[batch, groups, size] point indices. A short group repeats its first."""
+    counts: Tensor
+    """[batch, groups] members before the repeats."""
+
+
+def take(rows: Tensor, index: Tensor) -> Tensor:
+    """rows[b, index[b, ...]] for [batch, points, channels] rows."""
+    flat = index.reshape(len(rows), -1, 1).expand(-1, -1, rows.shape[-1])
+    return rows.gather(1, flat).view(*index.shape, rows.shape[-1])
+
+
+def squared_distances(a: Tensor, b: Tensor) -> Tensor:
+    """[batch, m, 3] and [batch, n, 3] to [batch, m, n]."""
+    return torch.baddbmm(a.square().sum(-1)[..., None] + b.square().sum(-1)[:, None], a, b.mT, alpha=-2)
+
+
+def farthest_points(xyz: Tensor, count: int, backend: Backend) -> Tensor:
+    """[batch, count] indices into [batch, points, 3], starting from point 0."""
+    xyz = xyz.detach()
+    chosen = torch.zeros(len(xyz), count, dtype=torch.long, device=xyz.device)
+    if backend.is_compiled_for(xyz):
+        clouds, out = xyz.contiguous().numpy(), chosen.numpy()
+        for_each(lambda i: cpu.farthest_points(clouds[i], out[i]), len(xyz))
+        return chosen
+    rows, nearest = xyz.mT.contiguous(), torch.full_like(xyz[..., 0], torch.inf)
+    for slot in range(1, count):
+        latest = rows.gather(2, chosen[:, None, slot - 1 : slot].expand(-1, 3, -1))
+        nearest = nearest.minimum((rows - latest).square().sum(1))
+        chosen[:, slot] = nearest.argmax(1)
+    return chosen
+
+
+def ball_query(xyz: Tensor, centres: Tensor, radius: float, size: int, backend: Backend) -> Groups:
+    """The first `size` points, by index, within `radius` of each centre."""
+    xyz, centres, points = xyz.detach(), centres.detach(), xyz.shape[1]
+    size = min(size, points)
+    if backend.is_compiled_for(xyz):
+        groups = Groups(*(torch.empty(*centres.shape[:2], *tail, dtype=torch.long) for tail in ([size], [])))
+        clouds, middles, members, counts = (part.contiguous().numpy() for part in (xyz, centres, *groups))
+        for_each(lambda i: cpu.ball_query(clouds[i], middles[i], radius, members[i], counts[i]), len(xyz))
+        return groups
+    inside = squared_distances(centres, xyz) <= radius**2
+    first = torch.where(inside, torch.arange(points, device=xyz.device), points).topk(size, largest=False).values
+    found = first < points
+    return Groups(torch.where(found, first, first[..., :1] % points), found.sum(-1).clamp(min=1))
+
+
+def whole_cloud(xyz: Tensor) -> Groups:
+    """One group that holds every point."""
+    batch, points, _ = xyz.shape
+    members = torch.arange(points, device=xyz.device).expand(batch, 1, points)
+    return Groups(members, torch.full((batch, 1), points, device=xyz.device))

@@ -1,0 +1,49 @@
+"""Spreads independent work over cores with threads."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+import torch
+
+T = TypeVar("T")
+_allowance = threading.local()
+
+
+def core_count() -> int:
+    """The cores that this thread may use; by default, PyTorch's thread count."""
+    share: Callable[[], int] = getattr(_allowance, "share", torch.get_num_threads)
+    return share()
+
+
+@contextmanager
+def using_cores(share: Callable[[], int]) -> Iterator[None]:
+    """Give the kernels `share()` cores and PyTorch one, whose idle workers would spin on the rest."""
+    before = torch.get_num_threads()
+    outer = getattr(_allowance, "share", torch.get_num_threads)
+    _allowance.share = share
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+        _allowance.share = outer
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(256, thread_name_prefix="advshape-kernel")
+
+
+def in_chunks(work: Callable[[range], T], count: int) -> list[T]:
+    """Split `range(count)` into one chunk a core, and return each chunk's result in order."""
+    chunks = max(1, min(count, core_count()))
+    others = [_pool().submit(work, range(first, count, chunks)) for first in range(1, chunks)]
+    return [work(range(0, count, chunks)), *(other.result() for other in others)]
+
+
+def for_each(work: Callable[[int], object], count: int) -> None:
+    in_chunks(lambda chunk: [work(item) for item in chunk], count)

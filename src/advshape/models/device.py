@@ -1,0 +1,13 @@
+"""Choosing where a model runs."""
+
+import torch
+
+from advshape.errors import InputError
+
+
+def resolve_device(name: str | torch.device | None) -> torch.device:
+    """The named device if it works, or the CPU, whose kernels are the measured ones."""
+    try:
+        return torch.empty(0, device=name or "cpu").device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"can't use device '{name}': {str(error).splitlines()[0][:200]}") from error
