@@ -1,0 +1,106 @@
+"""The outer envelope of a triangle soup: one closed surface, with inner faces and narrow cracks gone."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from advshape.geometry.contour import contour
+from advshape.geometry.distance_field import Field, carve, lower_to_triangles
+from advshape.geometry.frame import Frame
+from advshape.geometry.hollows import hidden_hollows
+from advshape.geometry.mesh import Floats, Mesh
+from advshape.geometry.print_checks import wall_thickness
+from advshape.geometry.topology import part_labels
+
+# In grid cells.
+_PROBE = 2.3
+"""The radius of the ball that is rolled over the soup; what it can't reach is inside."""
+_REACH = _PROBE + 1.1
+_THINNEST = 0.9
+"""Half the thinnest wall that the grid can hold without holes."""
+_MARGIN = 13
+
+_PATCH_ROUNDS = 4
+_MAX_NODES = 8e6
+_STRAY_SHARE = 0.005
+"""A loose part with less than this share of the area is dropped. Larger ones are joined on."""
+
+
+def cell_size(soup: Mesh, wall: float, finest: float) -> float:
+    return max(finest, wall / 3.2, float(np.prod(np.ptp(soup.vertices, axis=0)) / _MAX_NODES) ** (1 / 3))
+
+
+def envelope(soup: Mesh, wall: float, cell: float) -> Mesh:
+    """Follows the soup where it encloses a volume, and thickens sheets and wires to about `wall`."""
+    # The odd offset keeps axis-aligned faces off the nodes.
+    to_grid = Frame(soup.vertices.min(0) - (_MARGIN + 0.37) * cell, 1 / cell)
+    soup, half_wall = to_grid.mesh(soup), max(wall / cell / 2, _THINNEST)
+    field = _thickened(_signed_distance(soup), half_wall)
+    for _ in range(_PATCH_ROUNDS):
+        parts = _large_parts(contour(field))
+        rods = np.concatenate([_struts(parts), _membranes(parts[0], 0.5 * wall / cell)])
+        if len(rods) == 0:
+            break
+        axes = Mesh(rods.reshape(-1, 3), 2 * np.arange(len(rods))[:, None] + [0, 1, 1])
+        field = np.minimum(field, _distance(axes, field.shape) - (half_wall + 0.4))
+    return to_grid.inverse().mesh(parts[0])
+
+
+def _distance(soup: Mesh, shape: tuple[int, ...]) -> Field:
+    squared = np.full(shape, _REACH**2, np.float32)
+    lower_to_triangles(soup.vertices, soup.faces, _REACH, squared)
+    return np.sqrt(squared, out=squared)
+
+
+def _joined_to_corner(free: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    regions = ndimage.label(free)[0]
+    return regions == regions[0, 0, 0]
+
+
+def _signed_distance(soup: Mesh) -> Field:
+    """Positive outside. Needs no normals: each place that the probe can reach vouches for an empty ball."""
+    distance = _distance(soup, tuple(soup.vertices.max(0).astype(int) + _MARGIN + 1))
+    outside, near = _joined_to_corner(distance > _PROBE), distance < _REACH - 0.01
+    if (hollows := hidden_hollows(soup, distance, outside)) is not None:
+        outside = _joined_to_corner(outside & ~hollows)
+        near |= ndimage.maximum_filter(hollows, 3)
+    signed = np.where(outside, distance, np.float32(-2))
+    offsets = np.linalg.norm(np.indices((11, 11, 11), np.float32) - 5, axis=0)
+    carve(distance, np.argwhere(outside & near), offsets, signed)
+    return signed
+
+
+def _thickened(signed: Field, half_wall: float) -> Field:
+    """Move the surface outward by as much as the depth nearby falls short of `half_wall`."""
+    shortfall = np.clip(half_wall + ndimage.minimum_filter(signed, 5), 0, half_wall) * (signed < _THINNEST)
+    return signed - ndimage.uniform_filter(ndimage.maximum_filter(shortfall, 9), 3)
+
+
+def _large_parts(mesh: Mesh) -> list[Mesh]:
+    """Largest first, without strays and closed voids."""
+    labels = part_labels(mesh)
+    areas = np.bincount(labels, mesh.face_areas)
+    large = [label for label in np.argsort(-areas) if areas[label] >= min(_STRAY_SHARE * mesh.area, areas.max())]
+    return [part for part in (mesh.select(labels == label) for label in large) if part.volume > 0]
+
+
+def _struts(parts: list[Mesh]) -> Floats:
+    """[parts - 1, 2, 3] short segments that join all the parts."""
+    joined, loose, struts = parts[0].vertices, [part.vertices[::4] for part in parts[1:]], []
+    while loose:
+        tree = KDTree(joined)
+        gaps = [tree.query(points, eps=0.2) for points in loose]
+        nearest = int(np.argmin([distances.min() for distances, _ in gaps]))
+        (distances, partners), points = gaps[nearest], loose.pop(nearest)
+        struts.append([points[distances.argmin()], joined[partners[distances.argmin()]]])
+        joined = np.concatenate([joined, points])
+    return np.reshape(struts, (-1, 2, 3))
+
+
+def _membranes(solid: Mesh, thinnest: float) -> Floats:
+    """[spots, 2, 3] segments across the films that are left where the probe came close from both sides."""
+    thickness = wall_thickness(solid, thinnest) if thinnest else np.zeros(len(solid.faces))
+    thin = thickness < thinnest
+    near = solid.face_centres[thin]
+    return np.stack([near, near - solid.face_normals[thin] * thickness[thin, None]], 1)

@@ -1,0 +1,92 @@
+"""Triangle meshes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+
+def lengths(vectors: Floats) -> Floats:
+    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+
+
+def unit(vectors: Floats) -> Floats:
+    """Vectors scaled to length 1; zero vectors stay zero."""
+    return vectors / np.maximum(lengths(vectors), 1e-30)[..., None]
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    vertices: Floats
+    """[vertices, 3]"""
+    faces: Indices
+    """[faces, 3] indices; anticlockwise seen from outside, if the mesh is a solid."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "vertices", np.require(self.vertices, np.float64, ["C", "W"]))
+        object.__setattr__(self, "faces", np.require(self.faces, np.int64, ["C", "W"]))
+
+    @cached_property
+    def _area_vectors(self) -> Floats:
+        a, b, c = (self.vertices[corner] for corner in self.faces.T)
+        return np.cross(b - a, c - a) / 2
+
+    @cached_property
+    def face_areas(self) -> Floats:
+        return lengths(self._area_vectors)
+
+    @cached_property
+    def face_normals(self) -> Floats:
+        return unit(self._area_vectors)
+
+    @cached_property
+    def face_centres(self) -> Floats:
+        return sum((self.vertices[corner] for corner in self.faces.T), np.zeros(3)) / 3
+
+    @property
+    def area(self) -> float:
+        return float(self.face_areas.sum())
+
+    @property
+    def volume(self) -> float:
+        """Negative for a solid that is inside out."""
+        return float(np.einsum("ij,ij->", self.face_centres - self.vertices[0], self._area_vectors) / 3)
+
+    @property
+    def centroid(self) -> Floats:
+        """The surface's centre of mass."""
+        return np.average(self.face_centres, axis=0, weights=self.face_areas)
+
+    @property
+    def radius(self) -> float:
+        return float(lengths(self.vertices - self.centroid).max())
+
+    @property
+    def longest_side(self) -> float:
+        return float(np.ptp(self.vertices, axis=0).max())
+
+    def with_vertices(self, vertices: NDArray[np.floating]) -> "Mesh":
+        return Mesh(np.asarray(vertices, np.float64), self.faces)
+
+    def select(self, faces: NDArray[np.bool_] | Indices) -> "Mesh":
+        """The chosen faces, without the vertices that they don't use."""
+        kept = self.faces[faces]
+        used = np.zeros(len(self.vertices), bool)
+        used[kept] = True
+        return Mesh(self.vertices[used], (np.cumsum(used) - 1)[kept])
+
+    def canonical(self) -> "Mesh":
+        """Equal vertices merged, collapsed faces dropped, and both in an order that only the shape decides."""
+        order = np.lexsort(self.vertices.T)
+        ordered = self.vertices[order]
+        is_new = np.append(True, (ordered[1:] != ordered[:-1]).any(1))
+        rank = np.empty(len(order), np.int64)
+        rank[order] = np.cumsum(is_new) - 1
+        faces = rank[self.faces]
+        faces = faces[(faces != np.roll(faces, 1, 1)).all(1)]
+        faces = np.take_along_axis(faces, (faces.argmin(1)[:, None] + np.arange(3)) % 3, 1)
+        return Mesh(ordered[is_new], faces).select(np.lexsort(faces.T))

@@ -1,0 +1,69 @@
+"""Whether a mesh, in millimetres and Z up, can be printed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from advshape.geometry.mesh import Floats, Mesh
+from advshape.geometry.queries import MeshIndex
+from advshape.geometry.topology import crossings, is_watertight, part_count
+
+MIN_WALL_MM = 1.0
+MIN_BASE_MM2 = 10.0
+MAX_FACES = 100_000
+_OPPOSED = -0.5
+"""Two faces form a wall when their normals are over 120° apart. Anything blunter is an edge."""
+
+
+@dataclass(frozen=True)
+class PrintChecks:
+    watertight: bool
+    parts: int
+    self_intersections: int
+    wall_mm: float
+    """The thinnest wall, up to 5 mm."""
+    base_mm2: float
+    faces: int
+
+    @property
+    def is_solid(self) -> bool:
+        return self.watertight and self.parts == 1 and self.self_intersections == 0
+
+    @property
+    def faults(self) -> list[str]:
+        checks = {
+            "not watertight": not self.watertight,
+            f"{self.parts} parts": self.parts != 1,
+            f"{self.self_intersections} self-intersections": self.self_intersections > 0,
+            f"a wall of {self.wall_mm:.2f} mm": self.wall_mm < MIN_WALL_MM,
+            f"only {self.base_mm2:.1f} mm² on the bed": self.base_mm2 < MIN_BASE_MM2,
+            f"{self.faces:,} faces": self.faces > MAX_FACES,
+        }
+        return [fault for fault, found in checks.items() if found]
+
+
+def wall_thickness(mesh: Mesh, reach: float) -> Floats:
+    """For each face, how far behind its centre the opposite side of a wall lies, or `reach` if further."""
+    start = 1e-4 * reach
+    faces, depth = MeshIndex(mesh).cast(mesh.face_centres - start * mesh.face_normals, -mesh.face_normals, reach)
+    opposed = np.einsum("ij,ij->i", mesh.face_normals, mesh.face_normals[faces]) < _OPPOSED
+    return np.where(opposed, np.minimum(depth + start, reach), reach)
+
+
+def base_area(mesh: Mesh) -> float:
+    """The area of the faces that lie in the mesh's lowest plane."""
+    on_bed = mesh.vertices[:, 2] <= mesh.vertices[:, 2].min() + 1e-7 * mesh.longest_side
+    return float(mesh.face_areas[on_bed[mesh.faces].all(1)].sum())
+
+
+def check_print(mesh: Mesh) -> PrintChecks:
+    """Vertices at the same place are merged first, as they are when an STL is read."""
+    mesh = mesh.canonical()
+    return PrintChecks(
+        watertight=is_watertight(mesh) and mesh.volume > 0,
+        parts=part_count(mesh),
+        self_intersections=len(crossings(mesh)),
+        wall_mm=float(wall_thickness(mesh, 5.0).min()),
+        base_mm2=base_area(mesh),
+        faces=len(mesh.faces),
+    )

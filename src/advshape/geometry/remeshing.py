@@ -1,0 +1,50 @@
+"""Changing a solid's triangles, or joining solids, without opening the surface."""
+
+import igl
+import manifold3d
+import numpy as np
+from scipy.sparse import csc_array
+
+from advshape.geometry.edge_edits import collapse_edges, flip_edges
+from advshape.geometry.mesh import Floats, Mesh
+
+
+def _to_manifold(mesh: Mesh) -> manifold3d.Manifold:
+    return manifold3d.Manifold(manifold3d.Mesh64(mesh.vertices, mesh.faces.astype(np.uint64)))
+
+
+def _to_mesh(solid: manifold3d.Manifold) -> Mesh:
+    arrays = solid.to_mesh64()
+    return Mesh(np.array(arrays.vert_properties), np.array(arrays.tri_verts, np.int64))
+
+
+def refined(mesh: Mesh, edge: float) -> Mesh:
+    """The same surface, with longer edges split into pieces of about `edge`."""
+    return _to_mesh(_to_manifold(mesh).refine_to_length(edge))
+
+
+def evened(mesh: Mesh, edge: float, tolerance: float) -> Mesh:
+    """A watertight mesh with its small and thin triangles merged into well-shaped ones about `edge` wide.
+
+    Slivers would turn into creases when the surface is bent. Library decimators make more of them.
+    """
+    points, tails, quadrics = mesh.vertices.copy(), mesh.faces.flatten(), _quadrics(mesh)
+    neighbours, corners = igl.triangle_triangle_adjacency(mesh.faces)
+    twins = (3 * neighbours + corners).astype(np.int64).ravel()
+    for share in (0.15, 0.3, 0.45, 0.6, 0.8, 0.8):
+        collapse_edges(points, tails, twins, quadrics, share * edge, 1.5 * edge, tolerance)
+        flip_edges(points, tails, twins, tolerance)
+    return Mesh(points, tails.reshape(-1, 3)).select(tails[::3] >= 0)
+
+
+def _quadrics(mesh: Mesh) -> Floats:
+    """[vertices, 4, 4]: the area-weighted sum of p pᵀ over the planes p of each vertex's faces."""
+    planes = np.column_stack([mesh.face_normals, -np.einsum("ij,ij->i", mesh.face_normals, mesh.face_centres)])
+    incidence = csc_array((mesh.face_areas.repeat(3), mesh.faces.ravel(), 3 * np.arange(len(mesh.faces) + 1)))
+    return (incidence @ (planes[:, :, None] * planes[:, None]).reshape(-1, 16)).reshape(-1, 4, 4)
+
+
+def with_cylinder(mesh: Mesh, base: Floats, radius: float, height: float) -> Mesh:
+    """The union with an upright cylinder whose lower face is centred on `base`."""
+    cylinder = manifold3d.Manifold.cylinder(height, radius, radius, 16).refine_to_length(radius / 2)
+    return _to_mesh(_to_manifold(mesh) + cylinder.translate(tuple(base)))
