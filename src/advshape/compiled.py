@@ -1,9 +1,11 @@
 """How this package calls Numba."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 _INTERNAL: dict[str, Any] = {
@@ -30,3 +32,18 @@ def helper(function: F) -> F:
 def inlined(function: F) -> F:
     """A helper for inner loops, whose vectors must stay in registers."""
     return cast(F, numba.njit(function, forceinline=True, **_INTERNAL))
+
+
+class _FirstCompilation(event.Listener):
+    announced = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("advshape."):
+            self.announced = True
+            logging.getLogger(__name__).info("compiling kernels for this CPU; later runs reuse them")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompilation())

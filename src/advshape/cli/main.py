@@ -1,20 +1,34 @@
 """The entry point: picks a command, and turns a user's mistake into a message and an exit status."""
 
+import logging
 import os
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from typing import NoReturn
 
 from advshape import __version__
-from advshape.cli import train
+from advshape.cli import attack, classify, listing, scan, train, verify
 from advshape.errors import InputError
 
-_COMMANDS = {"train": train}
+_COMMANDS = {"attack": attack, "classify": classify, "scan": scan, "verify": verify, "train": train, "list": listing}
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from advshape.progress import say
+
+        say(record.getMessage())
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}\nSee '{self.prog} --help'.\n")
 
 
 def _parser() -> ArgumentParser:
     description = "Tests 3D point-cloud classifiers against objects that could really exist."
-    parser = ArgumentParser(prog="advshape", description=description)
+    parser = _Parser(prog="advshape", description=description)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
@@ -26,6 +40,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     # PyTorch's idle workers would otherwise spin on the cores that the kernels need.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    log, messages = logging.getLogger("advshape"), _Messages()
+    log.setLevel(logging.INFO)
+    log.addHandler(messages)
     try:
         return _COMMANDS[args.command].run(args)
     except InputError as error:
@@ -35,4 +52,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("advshape: interrupted", file=sys.stderr)
         return 130
+    finally:
+        log.removeHandler(messages)
     return 2

@@ -13,8 +13,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--epochs", type=int, help=f"default: {TrainingSettings.epochs}")
     parser.add_argument("--points", type=int, help=f"the model's input size (default: {TrainingSettings.points})")
     parser.add_argument("--batch-size", type=int, help=f"default: {TrainingSettings.batch_size}")
-    parser.add_argument("--device", help="a PyTorch device (default: cpu)")
-    add_shared(parser, model=False)
+    add_shared(parser)
     add_overwrite(parser)
 
 

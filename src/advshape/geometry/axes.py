@@ -32,3 +32,8 @@ def spread_directions(count: int, lowest: float = -1.0) -> NDArray[np.float64]:
     z = lowest + (1 - lowest) * (index + 0.5) / count
     angle, radius = index * np.pi * (3 - 5**0.5), np.sqrt(1 - z**2)
     return np.stack([radius * np.cos(angle), radius * np.sin(angle), z], -1)
+
+
+def turned(clouds: NDArray[np.floating], angles: ArrayLike) -> NDArray[np.floating]:
+    """Each of [clouds, points, 3], or 6 with normals, turned about Z by its angle."""
+    return (clouds.reshape(len(clouds), -1, 3) @ turns(angles)).reshape(clouds.shape)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from advshape.geometry.mesh import Floats, Indices, Mesh
 
@@ -20,8 +21,17 @@ class Cloud:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, rows: Indices | slice) -> "Cloud":
+    def __getitem__(self, rows: Indices | NDArray[np.bool_] | slice) -> "Cloud":
         return Cloud(self.points[rows], self.normals[rows])
+
+    @property
+    def channels(self) -> Floats:
+        """[points, 6]: positions, then normals."""
+        return np.concatenate([self.points, self.normals], -1)
+
+    def subsets(self, draws: int, count: int, rng: np.random.Generator) -> Floats:
+        """[draws, count, 6] random choices of points, with their normals."""
+        return self.channels[np.stack([subset(len(self), count, rng) for _ in range(draws)])]
 
 
 def choose_faces(cumulative_area: Floats, count: int, rng: np.random.Generator) -> Indices:

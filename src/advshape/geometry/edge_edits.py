@@ -104,7 +104,10 @@ def collapse_edges(
                 place, error = option, option_error
         if error > tolerance**2 or _shared_neighbours(tails, twins, edge, twin) != 2:
             continue
-        if not (_may_move(points, tails, twins, edge, place, longest) and _may_move(points, tails, twins, twin, place, longest)):
+        if not (
+            _may_move(points, tails, twins, edge, place, longest)
+            and _may_move(points, tails, twins, twin, place, longest)
+        ):
             continue
         spoke = twin
         while tails[spoke] == b:
@@ -126,7 +129,12 @@ def flip_edges(points: Floats, tails: Indices, twins: Indices, tolerance: float)
         if tails[edge] < 0 or twin < edge:
             continue
         left, right = _before(edge), _before(twin)
-        a, b, c, d = row(points, tails[edge]), row(points, tails[twin]), row(points, tails[left]), row(points, tails[right])
+        a, b, c, d = (
+            row(points, tails[edge]),
+            row(points, tails[twin]),
+            row(points, tails[left]),
+            row(points, tails[right]),
+        )
         (normal, shape), (other_normal, other_shape) = _triangle(d, c, a), _triangle(c, d, b)
         if min(shape, other_shape) <= 1.05 * min(_triangle(a, b, c)[1], _triangle(b, a, d)[1]):
             continue

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from advshape.geometry.mesh import Floats, Mesh, lengths
 from advshape.geometry.print_checks import MIN_BASE_MM2, MIN_WALL_MM, base_area, wall_thickness
-from advshape.geometry.remeshing import evened, with_cylinder
+from advshape.geometry.remeshing import EDGE, evened, refined, with_cylinder
 
 _SPARE = 1.04
 """Room for the rescaling and rounding that follow."""
@@ -31,7 +31,9 @@ def _thickened(solid: Mesh, wall: float) -> Mesh:
             break
         across, thickness = solid.face_normals[thin], thickness[thin]
         middles = solid.face_centres[thin] - across * thickness[:, None] / 2
-        moved = solid.vertices + _stretch(solid.vertices, middles, across, np.minimum(1.15 * wall / thickness - 1, 0.8), wall)
+        moved = solid.vertices + _stretch(
+            solid.vertices, middles, across, np.minimum(1.15 * wall / thickness - 1, 0.8), wall
+        )
         moved[:, 2] = np.where(on_bed, bed, np.maximum(moved[:, 2], (bed + solid.vertices[:, 2]) / 2))
         solid = solid.with_vertices(moved)
     return solid
@@ -60,7 +62,7 @@ def _standing(solid: Mesh, mm: float, area: float) -> Mesh:
     x, y, _ = lowest[lengths(lowest[:, :2] - solid.centroid[:2]).argmin()]
     base = np.array([x + 0.013 * mm, y + 0.007 * mm, solid.vertices[:, 2].min() - 0.05 * mm])
     footed = with_cylinder(solid, base, _FOOT_RADIUS_MM * mm, _FOOT_HEIGHT_MM * mm)
-    # The union leaves slivers along its seam.
-    footed = evened(footed, 0.3 * mm, 0.005 * mm)
+    # The union merges flat faces, and leaves slivers along its seam.
+    footed = evened(refined(footed, EDGE), EDGE, 0.005 * mm)
     footed.vertices[footed.vertices[:, 2] < base[2] + 0.02 * mm, 2] = base[2]
     return footed

@@ -25,7 +25,9 @@ def hidden_hollows(soup: Mesh, distance: Field, reachable: NDArray[np.bool_]) ->
     for radius in _HOLE_RADII:
         spaces = ndimage.label((clearance > radius) & reachable[coarse])[0]
         for space, box in enumerate(ndimage.find_objects(spaces), 1):
-            touches_border = any(side.start == 0 or side.stop == size for side, size in zip(box, spaces.shape, strict=True))
+            touches_border = any(
+                side.start == 0 or side.stop == size for side, size in zip(box, spaces.shape, strict=True)
+            )
             if touches_border or cores[box][spaces[box] == space].all():
                 continue
             nodes = np.argwhere(spaces[box] == space) + [side.start for side in box]

@@ -19,6 +19,13 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.maximum(lengths(vectors), 1e-30)[..., None]
 
 
+def barycentric(points: Floats, triangles: Floats) -> Floats:
+    """[points, 3] weights of the corners of [points, 3, 3] triangles, for a point inside each."""
+    spokes = triangles - points[:, None]
+    areas = lengths(np.cross(np.roll(spokes, -1, 1), np.roll(spokes, -2, 1))) + 1e-30
+    return areas / areas.sum(1, keepdims=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Mesh:
     vertices: Floats

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from advshape.geometry.mesh import Floats, Mesh
+from advshape.geometry.mesh import Floats, Indices, Mesh
 from advshape.geometry.queries import MeshIndex
 from advshape.geometry.topology import crossings, is_watertight, part_count
 
@@ -42,12 +42,16 @@ class PrintChecks:
         return [fault for fault, found in checks.items() if found]
 
 
-def wall_thickness(mesh: Mesh, reach: float) -> Floats:
-    """For each face, how far behind its centre the opposite side of a wall lies, or `reach` if further."""
+def opposite_faces(mesh: Mesh, reach: float) -> tuple[Indices, Floats]:
+    """For each face, the other side of the wall behind its centre and how far that is; -1 and `reach` if further."""
     start = 1e-4 * reach
     faces, depth = MeshIndex(mesh).cast(mesh.face_centres - start * mesh.face_normals, -mesh.face_normals, reach)
-    opposed = np.einsum("ij,ij->i", mesh.face_normals, mesh.face_normals[faces]) < _OPPOSED
-    return np.where(opposed, np.minimum(depth + start, reach), reach)
+    is_wall = (depth + start < reach) & (np.einsum("ij,ij->i", mesh.face_normals, mesh.face_normals[faces]) < _OPPOSED)
+    return np.where(is_wall, faces, -1), np.where(is_wall, depth + start, reach)
+
+
+def wall_thickness(mesh: Mesh, reach: float) -> Floats:
+    return opposite_faces(mesh, reach)[1]
 
 
 def base_area(mesh: Mesh) -> float:

@@ -23,8 +23,12 @@ class Printer:
     enabled: bool = True
     """If not, a mesh need only be a valid solid."""
 
-    def sized(self, mesh: Mesh, size_mm: float) -> "Printer":
-        return replace(self, mm=mesh.longest_side / size_mm)
+    @property
+    def wall(self) -> float:
+        return MIN_WALL_MM * self.mm if self.enabled else 0.0
+
+    def sized(self, mesh: Mesh, size_mm: float | None) -> "Printer":
+        return replace(self, mm=mesh.longest_side / size_mm) if size_mm else self
 
     def frame(self, standing: Mesh) -> Frame:
         """To millimetres, with the given mesh standing on z = 0."""
@@ -43,13 +47,20 @@ class Printer:
         solid = finished(solid, self.mm) if self.enabled else solid
         return solid if self.accepts(solid) else None
 
-    def solid_from(self, mesh: Mesh) -> Mesh:
-        """The most faithful acceptable solid for any mesh of about radius 1."""
-        for solid in solids(mesh, _WALL_SPARE * MIN_WALL_MM * self.mm if self.enabled else 0.0):
-            if self.accepts(solid := finished(solid, self.mm, _BASE_SPARE) if self.enabled else solid):
+    def solid_from(self, mesh: Mesh, size_mm: float | None = None) -> Mesh:
+        """The most faithful acceptable solid for any mesh of about radius 1.
+
+        With `size_mm`, it must be acceptable when it is itself scaled to that size.
+        """
+        for solid in solids(mesh, _WALL_SPARE * self.wall):
+            if self.enabled:
+                solid = finished(solid, self.sized(solid, size_mm).mm, _BASE_SPARE)
+            if self.sized(solid, size_mm).accepts(solid):
                 return solid
         advice = " Try a larger --size-mm, or --no-print." if self.enabled else ""
-        raise InputError(f"its surface could not be made into a {'printable' if self.enabled else 'valid'} solid.{advice}")
+        raise InputError(
+            f"its surface could not be made into a {'printable' if self.enabled else 'valid'} solid.{advice}"
+        )
 
 
 def as_stored(mesh: Mesh) -> Mesh:

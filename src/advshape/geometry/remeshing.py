@@ -8,6 +8,9 @@ from scipy.sparse import csc_array
 from advshape.geometry.edge_edits import collapse_edges, flip_edges
 from advshape.geometry.mesh import Floats, Mesh
 
+EDGE = 0.024
+"""For a solid of radius 1: short enough that its surface stays smooth when it is deformed."""
+
 
 def _to_manifold(mesh: Mesh) -> manifold3d.Manifold:
     return manifold3d.Manifold(manifold3d.Mesh64(mesh.vertices, mesh.faces.astype(np.uint64)))

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from advshape.geometry.axes import to_z_up
-from advshape.geometry.cloud import sample_surface, subset
+from advshape.geometry.cloud import Cloud, sample_surface, subset
 from advshape.geometry.frame import Frame
 from advshape.geometry.mesh import Floats, Indices, Mesh, lengths
+from advshape.geometry.normals import estimate_normals
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,8 @@ class Shape:
     """A cloud's normals, if it has usable ones."""
     up: str | None = None
     """None when neither the file nor the user said; Z is then assumed."""
+    in_millimetres: bool = False
+    """True for the STL files in a result folder."""
     name: str = "shape"
     file: str | None = None
     file_sha256: str | None = None
@@ -43,11 +46,15 @@ class Shape:
         centre = self.mesh.centroid if self.mesh else self.points.mean(0)
         return Frame(centre, 1 / lengths(self.points - centre).max(), to_z_up(self.up or "z"))
 
-    def sample(self, count: int, rng: np.random.Generator) -> Floats:
-        """[count, 3] random points of the shape as it is, in its own frame."""
+    def sample(self, count: int, rng: np.random.Generator, with_normals: bool = False) -> Cloud:
+        """Up to `count` random points, in the shape's own frame. Missing normals are zero unless asked for."""
         if self.mesh:
-            return sample_surface(self.mesh, count, rng).points
-        return self.points[subset(len(self.points), count, rng)]
+            return sample_surface(self.mesh, count, rng)
+        rows = subset(len(self.points), min(count, len(self.points)), rng)
+        points = self.points[rows]
+        if self.normals is not None:
+            return Cloud(points, self.normals[rows])
+        return Cloud(points, estimate_normals(points) if with_normals else np.zeros_like(points))
 
     def rng(self, seed: int, purpose: str) -> np.random.Generator:
         """Random numbers that depend on the run's seed and this object, and not on its place in a batch."""

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 
 from advshape.geometry.envelope import cell_size, envelope
 from advshape.geometry.mesh import Mesh
-from advshape.geometry.remeshing import evened, refined
+from advshape.geometry.remeshing import EDGE, evened, refined
 from advshape.geometry.topology import is_solid, is_watertight
 
 # In units of the object's radius.
 _CELL = 0.008
-_EDGE = 0.024
-"""Short enough for a deformed surface to stay smooth."""
 _MAX_FACES = 90_000
 _MAX_FACES_TO_KEEP = 400_000
 """Rebuilding a larger solid is quicker than checking and simplifying it."""
@@ -24,7 +22,7 @@ def solids(mesh: Mesh, wall: float = 0.0) -> Iterator[Mesh]:
     if len(mesh.faces) <= _MAX_FACES_TO_KEEP:
         outward = (mesh if mesh.volume > 0 else Mesh(mesh.vertices, mesh.faces[:, ::-1])).canonical()
         if is_solid(outward):
-            yield from _remeshed(refined(outward, _EDGE), _CELL / 200)
+            yield from _remeshed(refined(outward, EDGE), _CELL / 200)
     for growth in (1.0, 1.07, 1.2, 1.5, 2.0):
         cell = growth * cell_size(mesh, wall, _CELL)
         if is_watertight(surface := envelope(mesh, wall * growth, cell)):
@@ -34,7 +32,7 @@ def solids(mesh: Mesh, wall: float = 0.0) -> Iterator[Mesh]:
 def _remeshed(solid: Mesh, tolerance: float) -> Iterator[Mesh]:
     """The solid with a workable number of even faces, unless that breaks it."""
     for coarseness in (1, 1.4, 2, 3):
-        even = evened(solid, coarseness * _EDGE, coarseness**2 * tolerance)
+        even = evened(solid, coarseness * EDGE, coarseness**2 * tolerance)
         if len(even.faces) <= _MAX_FACES:
             if is_solid(even := even.canonical()):
                 yield even

@@ -27,7 +27,9 @@ def part_count(mesh: Mesh) -> int:
 def is_watertight(mesh: Mesh) -> bool:
     """Every edge is used once in each direction, and the faces around each vertex form one fan."""
     edges = adjacency(mesh)
-    return bool(edges.nnz == mesh.faces.size > 0 and (edges != edges.T).nnz == 0 and igl.is_vertex_manifold(mesh.faces).all())
+    return bool(
+        edges.nnz == mesh.faces.size > 0 and (edges != edges.T).nnz == 0 and igl.is_vertex_manifold(mesh.faces).all()
+    )
 
 
 def crossings(mesh: Mesh) -> Indices:

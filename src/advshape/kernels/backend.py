@@ -13,6 +13,8 @@ class Backend(Enum):
     """Compiled, in float32: for verdicts."""
     FAST = "fast"
     """Compiled, with bfloat16 products where the CPU has them: for searching and training."""
+    SURFACE = "surface"
+    """FAST, with gradients for points that stand for a surface: see `pool_backward.slide_along_ball`."""
 
     def is_compiled_for(self, tensor: Tensor) -> bool:
         return self is not Backend.PLAIN and tensor.device.type == "cpu" and tensor.dtype == torch.float32

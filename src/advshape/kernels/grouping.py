@@ -15,6 +15,8 @@ class Groups(NamedTuple):
     """[batch, groups, size] point indices. A short group repeats its first."""
     counts: Tensor
     """[batch, groups] members before the repeats."""
+    radius: float = 0.0
+    """Of the balls; 0 if the groups are not balls."""
 
 
 def take(rows: Tensor, index: Tensor) -> Tensor:
@@ -49,18 +51,18 @@ def ball_query(xyz: Tensor, centres: Tensor, radius: float, size: int, backend: 
     xyz, centres, points = xyz.detach(), centres.detach(), xyz.shape[1]
     size = min(size, points)
     if backend.is_compiled_for(xyz):
-        groups = Groups(*(torch.empty(*centres.shape[:2], *tail, dtype=torch.long) for tail in ([size], [])))
-        clouds, middles, members, counts = (part.contiguous().numpy() for part in (xyz, centres, *groups))
+        found = [torch.empty(*centres.shape[:2], *tail, dtype=torch.long) for tail in ([size], [])]
+        clouds, middles, members, counts = (part.contiguous().numpy() for part in (xyz, centres, *found))
         for_each(lambda i: cpu.ball_query(clouds[i], middles[i], radius, members[i], counts[i]), len(xyz))
-        return groups
+        return Groups(found[0], found[1], radius)
     inside = squared_distances(centres, xyz) <= radius**2
     first = torch.where(inside, torch.arange(points, device=xyz.device), points).topk(size, largest=False).values
-    found = first < points
-    return Groups(torch.where(found, first, first[..., :1] % points), found.sum(-1).clamp(min=1))
+    filled = first < points
+    return Groups(torch.where(filled, first, first[..., :1] % points), filled.sum(-1).clamp(min=1), radius)
 
 
-def whole_cloud(xyz: Tensor) -> Groups:
-    """One group that holds every point."""
+def whole_cloud(xyz: Tensor) -> tuple[Tensor, Groups]:
+    """One centre, at the origin, and its group, which holds every point."""
     batch, points, _ = xyz.shape
     members = torch.arange(points, device=xyz.device).expand(batch, 1, points)
-    return Groups(members, torch.full((batch, 1), points, device=xyz.device))
+    return xyz.new_zeros(batch, 1, 3), Groups(members, torch.full((batch, 1), points, device=xyz.device))

@@ -10,11 +10,11 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from advshape.kernels.backend import Backend
-from advshape.kernels.cpu.lanes import HAS_BFLOAT16
 from advshape.kernels.cpu.pool_backward import BackwardWeights, InputGradients, WeightGradients, backward
 from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, forward
 from advshape.kernels.cpu.products import TILE, as_matrix, as_panels, padded
 from advshape.kernels.grouping import Groups, take
+from advshape.kernels.packing import PackCache
 from advshape.kernels.threads import for_each, in_chunks
 
 
@@ -50,10 +50,8 @@ class _Packed:
 
 
 class PooledMLP:
-    """Calls the kernels, and repacks the weights only when they have changed."""
-
     def __init__(self) -> None:
-        self._packed: dict[bool, tuple[object, _Packed]] = {}
+        self._cache: PackCache[_Packed] = PackCache()
 
     def __call__(
         self, xyz: Tensor, features: Tensor, centres: Tensor, groups: Groups, layers: Layers, backend: Backend
@@ -64,12 +62,9 @@ class PooledMLP:
         """
         if not backend.is_compiled_for(xyz):
             return _plain(xyz, features, centres, groups, layers)
-        bfloat16 = backend is Backend.FAST and HAS_BFLOAT16
-        state = [(weight.data_ptr(), weight._version) for weight in layers]
-        if bfloat16 not in self._packed or self._packed[bfloat16][0] != state:
-            self._packed[bfloat16] = state, _Packed(layers, bfloat16)
-        pooled: Tensor = _Compiled.apply(groups, self._packed[bfloat16][1], xyz, features, centres, *layers)
-        return pooled
+        packed = self._cache.get(layers, backend, lambda bfloat16: _Packed(layers, bfloat16))
+        groups = groups if backend is Backend.SURFACE else groups._replace(radius=0.0)
+        return _Compiled.apply(groups, packed, xyz, features, centres, *layers)
 
 
 def _plain(xyz: Tensor, features: Tensor, centres: Tensor, groups: Groups, layers: Layers) -> Tensor:
@@ -85,12 +80,14 @@ class _Compiled(torch.autograd.Function):
     def forward(
         ctx: Any, groups: Groups, packed: _Packed, xyz: Tensor, features: Tensor, centres: Tensor, *_: Tensor
     ) -> Tensor:
-        positions, middles, members, counts = (part.detach().contiguous().numpy() for part in (xyz, centres, *groups))
+        positions, middles, members, counts = (
+            part.detach().contiguous().numpy() for part in (xyz, centres, *groups[:2])
+        )
         clouds = [Cloud(*parts) for parts in zip(positions, as_matrix(features), middles, members, counts, strict=True)]
         outputs = len(packed.layers.last)
         pooled, winners = (torch.empty(*centres.shape[:2], padded(outputs)).numpy() for _ in range(2))
         for_each(lambda i: forward(clouds[i], packed.forward, pooled[i], winners[i]), len(clouds))
-        ctx.clouds, ctx.packed, ctx.winners = clouds, packed, winners
+        ctx.clouds, ctx.packed, ctx.winners, ctx.radius = clouds, packed, winners, groups.radius
         return torch.from_numpy(pooled[..., :outputs])
 
     @staticmethod
@@ -100,13 +97,14 @@ class _Compiled(torch.autograd.Function):
         upstream, weights, transposed = as_matrix(d_pooled), ctx.packed.forward, ctx.packed.backward
         points, channels = clouds[0].features.shape
         shapes = (points, 3), (points + TILE, channels), clouds[0].centres.shape
-        d_xyz, d_features, d_centres = (np.empty((len(clouds), *shape), np.float32) for shape in shapes)
+        d_xyz, d_features, d_centres = (np.zeros((len(clouds), *shape), np.float32) for shape in shapes)
 
         def run(chunk: range) -> WeightGradients:
             sums = _zero_gradients(layers) if training else _FROZEN
             for i in chunk:
-                d_inputs = InputGradients(d_xyz[i], d_features[i], d_centres[i])
-                backward(clouds[i], weights, transposed, ctx.winners[i], upstream[i], d_inputs, sums)
+                if upstream[i].any():
+                    d_inputs = InputGradients(d_xyz[i], d_features[i], d_centres[i])
+                    backward(clouds[i], weights, transposed, ctx.winners[i], upstream[i], d_inputs, sums, ctx.radius)
             return sums
 
         sums = in_chunks(run, len(clouds))

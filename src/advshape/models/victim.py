@@ -1,8 +1,11 @@
 """A classifier together with what is needed to feed it."""
 
+import copy
 import hashlib
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
@@ -10,24 +13,45 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from advshape.errors import InputError, unknown_name
-from advshape.geometry.axes import to_z_up
+from advshape.geometry.axes import to_z_up, turns
+from advshape.geometry.frame import Frame
 from advshape.kernels.backend import Backend
-from advshape.models.ssg import SSG
+from advshape.models.network import Network
 
+log = logging.getLogger(__name__)
 _CLOUDS_PER_CALL = 16
+_OUTPUT_KEYS = ("logits", "logit", "pred", "prediction", "scores", "out", "output", "log_probs", "probs")
+MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
+
+
+def centred(clouds: Tensor) -> Tensor:
+    return clouds - clouds.mean(1, keepdim=True)
 
 
 def unit_sphere(clouds: Tensor) -> Tensor:
     """Centre each of [batch, points, 3] on its mean, and scale its furthest point to 1."""
-    centred = clouds - clouds.mean(1, keepdim=True)
-    return centred / centred.norm(dim=-1, keepdim=True).amax(1, keepdim=True).clamp(min=1e-12)
+    clouds = centred(clouds)
+    return clouds / clouds.norm(dim=-1, keepdim=True).amax(1, keepdim=True).clamp(min=1e-12)
+
+
+_PREPROCESSING = {"unit_sphere": unit_sphere, "centred": centred, "raw": lambda clouds: clouds}
 
 
 class Victim:
-    """The model under test. It is given `points` points in the unit sphere, with `up` as their up axis.
+    """The model under test.
 
-    `module` maps [batch, points, 3], or [batch, 3, points] if `channels_first`, to logits or
-    log-probabilities. Set `any_heading` to False if it was not trained on turned objects.
+    Args:
+        module: Maps [batch, points, 3] to class scores, or to a tuple or dict that holds them.
+        classes: The names of its outputs, in order.
+        points: How many points it takes.
+        up: The up axis of its training data.
+        channels_first: It takes [batch, 3, points].
+        normals: It takes six channels: positions, then normals.
+        preprocessing: What its training clouds went through. Anything but "unit_sphere" starts from the
+            object's true size; a function gets and returns [batch, points, 3], and must be differentiable.
+        units: The unit of the shapes, and so of the model, when it works at true size.
+        front: Degrees by which shapes are turned about the up axis to face as its training data did.
+        any_heading: Whether it was trained on turned objects. If None, it is probed.
     """
 
     def __init__(
@@ -37,25 +61,51 @@ class Victim:
         points: int = 1024,
         up: str = "y",
         channels_first: bool = False,
-        any_heading: bool = True,
+        *,
+        normals: bool = False,
+        preprocessing: Literal["unit_sphere", "centred", "raw"] | Callable[[Tensor], Tensor] = "unit_sphere",
+        units: str = "m",
+        front: float = 0.0,
+        any_heading: bool | None = None,
         name: str | None = None,
     ) -> None:
         if len(set(classes)) != len(classes) or len(classes) < 2:
             raise InputError("a victim needs at least two classes, all with different names.")
+        if not 32 <= points <= 100_000:
+            raise InputError("a victim must take between 32 and 100,000 points.")
+        if isinstance(preprocessing, str) and preprocessing not in _PREPROCESSING:
+            raise unknown_name("preprocessing", preprocessing, _PREPROCESSING)
+        if units not in MILLIMETRES:
+            raise unknown_name("unit", units, MILLIMETRES)
         self.module, self.classes, self.points, self.up = module, tuple(classes), points, up
-        self.channels_first, self.any_heading, self.name = channels_first, any_heading, name or type(module).__name__
-        self._to_own_axes = torch.from_numpy(to_z_up(up)).float()
+        self.channels_first, self.normals, self.units, self.front = channels_first, normals, units, front
+        self.any_heading, self.name = any_heading, name or type(module).__name__
+        self.preprocess = _PREPROCESSING[preprocessing] if isinstance(preprocessing, str) else preprocessing
+        self.returns_probabilities = False
+        self._to_own_axes = torch.from_numpy(turns(np.radians(front)) @ to_z_up(up)).float()
+        self._to_true_size = 1.0, torch.zeros(3)
+        self._leave_training_mode()
 
     @property
     def device(self) -> torch.device:
         return next(self.module.parameters(), torch.empty(0)).device
 
+    @property
+    def works_at_true_size(self) -> bool:
+        return self.preprocess is not unit_sphere
+
+    @property
+    def runs_compiled(self) -> bool:
+        """Whether it runs on the CPU kernels, which want threads of their own."""
+        return isinstance(self.module, Network) and self.device.type == "cpu"
+
     @cached_property
     def sha256(self) -> str:
         """A hash of the weights, as they were when it was first asked for."""
         digest = hashlib.sha256()
-        for key, tensor in self.module.state_dict().items():
-            digest.update(key.encode() + tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes())
+        for key, value in self.module.state_dict().items():
+            if isinstance(value, Tensor) and value.numel():
+                digest.update(key.encode() + value.cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes())
         return digest.hexdigest()
 
     def class_index(self, name: str) -> int:
@@ -63,22 +113,52 @@ class Victim:
             raise unknown_name("class", name, self.classes)
         return self.classes.index(name)
 
+    def placed(self, from_input: Frame) -> Self:
+        """A view of this victim for clouds in a Z-up frame that `from_input` leads to from the input's own."""
+        view = copy.copy(self)
+        view._to_true_size = 1 / from_input.scale, torch.from_numpy(from_input.rotation @ from_input.origin).float()
+        return view
+
     def logits(self, clouds: Tensor, backend: Backend = Backend.EXACT) -> Tensor:
-        """Differentiable [batch, classes] for Z-up [batch, points, 3] of any position and size."""
-        points = unit_sphere(clouds.to(self.device)) @ self._to_own_axes.to(self.device)
-        if isinstance(self.module, SSG):
-            return self.module(points, backend)
-        output = self.module(points.mT.contiguous() if self.channels_first else points)
-        logits = output[0] if isinstance(output, tuple | list) else output
-        if not isinstance(logits, Tensor) or logits.shape != (len(clouds), len(self.classes)):
-            raise InputError(f"{self.name} must return one score for each of its {len(self.classes)} classes.")
-        return logits
+        """Differentiable [batch, classes] for Z-up [batch, points, 3], or 6 with normals."""
+        self._leave_training_mode()
+        clouds, axes = clouds.to(self.device), self._to_own_axes.to(self.device)
+        points, (scale, origin) = clouds[..., :3], self._to_true_size
+        inputs = self.preprocess(
+            (points * scale + origin.to(self.device) if self.works_at_true_size else points) @ axes
+        )
+        if self.normals:
+            inputs = torch.cat([inputs, clouds[..., 3:] @ axes], -1)
+        if isinstance(self.module, Network):
+            return self.module(inputs, backend)
+        inputs = inputs.to(next(self.module.parameters(), inputs).dtype)
+        scores = self._class_scores(self.module(inputs.mT.contiguous() if self.channels_first else inputs), len(clouds))
+        return scores.clamp(min=1e-38).log() if self.returns_probabilities else scores
 
     def scores(self, clouds: NDArray[np.floating], backend: Backend = Backend.EXACT) -> NDArray[np.float32]:
         """`logits` for any number of clouds, without gradients."""
         with torch.no_grad():
             parts = torch.as_tensor(clouds, dtype=torch.float32).split(_CLOUDS_PER_CALL)
-            scores = torch.cat([self.logits(part, backend) for part in parts]).float().cpu().numpy()
+            scores = torch.cat([self.logits(part, backend) for part in parts]).cpu().numpy()
         if np.isnan(scores).any():
             raise InputError(f"{self.name} returned NaN.")
         return scores
+
+    def _leave_training_mode(self) -> None:
+        if self.module.training:
+            log.warning(
+                "%s is in training mode, where dropout and norms change its answers; calling eval().", self.name
+            )
+            self.module.eval()
+
+    def _class_scores(self, output: Any, batch: int) -> Tensor:
+        if isinstance(output, Mapping):
+            output = [*(output[key] for key in _OUTPUT_KEYS if key in output), *output.values()]
+        options = [item for item in (output if isinstance(output, tuple | list) else [output]) if torch.is_tensor(item)]
+        for item in options:
+            if item.shape == (batch, len(self.classes)):
+                return item.float()
+        found = ", ".join(str(list(item.shape)) for item in options) or "no tensor"
+        raise InputError(
+            f"{self.name} returned {found}, but its {len(self.classes)} classes need {[batch, len(self.classes)]}."
+        )

@@ -6,8 +6,11 @@ import numpy as np
 
 from advshape.compiled import helper, kernel
 from advshape.kernels.cpu.lanes import WIDTH, fma, load, splat, store, total, where_greater
-from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, first_layer, point_terms, scratch
+from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, first_layer, point_terms, position_term, scratch
 from advshape.kernels.cpu.products import Matrix, add_outer_products, copy_rows, dense_layer
+
+_EDGE_START, _EDGE_FULL = 0.6, 0.95
+"""The shares of a ball's radius between which a member comes to count as on its edge."""
 
 
 class BackwardWeights(NamedTuple):
@@ -106,7 +109,35 @@ def _through_position(d_terms: Matrix, xyz: Matrix, position: Matrix, d_xyz: Mat
                 sums = fma(term, load(position, axis, column), sums)
                 if len(d_position):
                     store(d_position, axis, column, fma(splat(xyz[point, axis]), term, load(d_position, axis, column)))
-            d_xyz[point, axis] = total(sums)
+            d_xyz[point, axis] += total(sums)
+
+
+@helper
+def slide_along_ball(
+    cloud: Cloud, group: int, radius: float, points: Matrix, d_first: Matrix, position: Matrix, out: InputGradients
+) -> None:
+    """Cancel the radial gradient of members near the ball's edge.
+
+    A surface goes on past the edge, so a point pushed outward is just replaced by the next one in.
+    The exact gradient promises a gain there that no resampling keeps.
+    """
+    for row in range(len(points)):
+        point, squared = points[row], 0.0
+        for axis in range(3):
+            squared += (cloud.xyz[point, axis] - cloud.centres[group, axis]) ** 2
+        share = min((np.sqrt(squared) / radius - _EDGE_START) / (_EDGE_FULL - _EDGE_START), 1.0)
+        if share <= 0:
+            continue
+        sums = splat(0)
+        for column in range(0, position.shape[1], WIDTH):
+            term = position_term(cloud.xyz, point, position, column) - position_term(
+                cloud.centres, group, position, column
+            )
+            sums = fma(term, load(d_first, row, column), sums)
+        for axis in range(3):
+            radial = share * total(sums) / squared * (cloud.xyz[point, axis] - cloud.centres[group, axis])
+            out.xyz[point, axis] -= radial
+            out.centres[group, axis] += radial
 
 
 @kernel
@@ -118,8 +149,9 @@ def backward(
     upstream: Matrix,
     d_inputs: InputGradients,
     d_weights: WeightGradients,
+    radius: float,
 ) -> None:
-    """Fill `d_inputs` and add to `d_weights`, given the gradient `upstream` of the pooled values."""
+    """Add to `d_inputs` and `d_weights`, given the gradient `upstream`. A `radius` turns on `slide_along_ball`."""
     (groups, size), (points, inputs), training = cloud.members.shape, cloud.features.shape, len(d_weights.last) > 0
     floats, operands, terms = weights.position, weights.middle, point_terms(cloud, weights)
     width, middle_width = floats.shape[1], weights.middle_bias.shape[1]
@@ -145,6 +177,8 @@ def backward(
         _through_relu(d_first, first, count)
         _scatter_rows(d_first, count, winning_points, d_terms)
         _add_row_sum(d_first, count, -1.0, d_centre_terms, group)
+        if radius:
+            slide_along_ball(cloud, group, radius, winning_points[:count], d_first, floats, d_inputs)
         if training:
             _add_scaled_rows(upstream[group], channels, live, middle, rows, d_weights.last, channels)
             add_outer_products(d_middle, first, count, d_weights.middle)

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from advshape.compiled import helper, inlined
+from advshape.compiled import helper, inlined, kernel
 from advshape.kernels.cpu.lanes import WIDTH, fma, load, multiply_add, splat, store, where_greater
 
 Matrix = NDArray[Any]
@@ -65,6 +65,13 @@ def dense_layer(rows: Matrix, count: int, panels: Matrix, bias: Matrix, floor: f
             store(out, first + 1, column, maximum(b, least))
             store(out, first + 2, column, maximum(c, least))
             store(out, first + 3, column, maximum(d, least))
+
+
+@kernel
+def product(rows: Matrix, panels: Matrix, bias: Matrix, out: Matrix) -> None:
+    """out = rows @ weight.T + bias, for a whole number of tiles, in blocks of rows that stay in the cache."""
+    for first in range(0, len(rows), 128):
+        dense_layer(rows[first:], min(len(rows) - first, 128), panels, bias, -np.inf, out[first:])
 
 
 @helper

@@ -1,0 +1,3 @@
+from advshape.cli.main import main
+
+raise SystemExit(main())

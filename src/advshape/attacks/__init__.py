@@ -1,0 +1,1 @@
+"""Goals, losses, the optimisation loop, and one file for each attack."""

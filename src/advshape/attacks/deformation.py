@@ -1,0 +1,89 @@
+"""What the surface attack minimises: the margin on fresh sightings of a deformed solid, and the distance moved."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from advshape.attacks.balance import Balance
+from advshape.attacks.base import MAX_AREA_RATIO, Task
+from advshape.attacks.projections import dots
+from advshape.attacks.sightings import Sightings
+from advshape.attacks.warp import Warp
+from advshape.attacks.wall_guard import WallGuard
+from advshape.geometry.cloud import Cloud, choose_faces
+from advshape.geometry.mesh import Mesh, unit
+from advshape.kernels.backend import Backend
+
+_REWEIGH_EVERY, _RESCAN_EVERY = 10, 50
+_SLIDING_COST, _SOFTNESS = 0.05, 0.002
+"""Sliding along the surface changes it little, and below this distance the cost is quadratic."""
+_WALL_WEIGHT, _AREA_WEIGHT = 1.0, 1.0
+_FREE_AREA_RATIO = MAX_AREA_RATIO - 0.1
+
+
+class Deformation:
+    def __init__(self, task: Task, solid: Mesh, cell: float, clouds: int, safety: float) -> None:
+        self.task, self.solid, self.clouds, self.balance = task, solid, clouds, Balance(safety)
+        # A little of the budget is left for finishing.
+        self.warp = Warp(solid, cell, 0.98 * task.budget, keep_bed=task.wall > 0)
+        self.parameters = self.warp.at_rest()
+        self._sightings, self._walls = Sightings(solid, task), WallGuard(solid, self.warp, 1.2 * task.wall)
+        self._steps, self._excess_area, self._cumulative_area = 0, 0.0, solid.face_areas.cumsum()
+
+    def loss(self) -> Tensor:
+        self._follow_the_surface()
+        drawn = self._sightings.draw(self.clouds)
+        shifts = self.warp.shifts(drawn.points, self.parameters)
+        logits = self.task.victim.logits(self._as_seen(drawn, shifts), Backend.SURFACE).cpu()
+        margins = self.task.goal.margin(logits.detach())
+        self.balance.observe(margins)
+        failure = (self.balance.urgency(margins) * self.task.goal.margin(logits, smooth=True)).mean()
+        outward = dots(shifts, torch.from_numpy(drawn.normals).float())
+        distance = (outward**2 + _SLIDING_COST * dots(shifts, shifts) + _SOFTNESS**2).sqrt().mean()
+        # The limits must hold also when distance is given almost no weight.
+        limits = _WALL_WEIGHT * self._walls.penalty(self.parameters) + self._area_penalty()
+        return failure + self.balance.weight * distance + max(self.balance.weight, 60) * limits
+
+    def projected(self) -> Tensor:
+        return self.warp.projected(self.parameters)
+
+    def _follow_the_surface(self) -> None:
+        """Areas, visibility and thin spots change slowly, so they are refreshed only now and then."""
+        self._steps += 1
+        if self._steps % _REWEIGH_EVERY == 0:
+            deformed = self.warp.deformed(self.solid, self.parameters)
+            if self._steps % _RESCAN_EVERY == 0:
+                self._sightings.rescan(deformed)
+            if self._steps % (2 * _REWEIGH_EVERY) == 0:
+                self._walls.find_new_walls(deformed)
+            self._sightings.reweigh(deformed)
+            self._walls.watch(deformed, self.parameters)
+            self._excess_area = max(deformed.area / self.solid.area - _FREE_AREA_RATIO, 0)
+
+    def _as_seen(self, drawn: Cloud, shifts: Tensor) -> Tensor:
+        """[clouds, points, channels]: moved, with the scanner's noise, and turned."""
+        noise = drawn.normals * self.task.rng.normal(0, self.task.scanner.noise, (len(drawn), 1))
+        vectors = torch.from_numpy(drawn.points + noise).float() + shifts
+        if self.task.victim.normals:
+            vectors = torch.cat([vectors, self._moved_normals(drawn, shifts)], 1)
+        turns = torch.from_numpy(self._sightings.headings(self.clouds))
+        return (vectors.view(self.clouds, -1, 3) @ turns).view(self.clouds, self.task.victim.points, -1)
+
+    def _moved_normals(self, drawn: Cloud, shifts: Tensor, step: float = 0.005) -> Tensor:
+        """From two short tangents, carried along with each point."""
+        first = unit(np.cross(drawn.normals, [0.53, 0.31, 0.79]))
+        tangents = (step * first, step * np.cross(drawn.normals, first))
+        a, b = (
+            torch.from_numpy(t).float() + self.warp.shifts(drawn.points + t, self.parameters) - shifts for t in tangents
+        )
+        return F.normalize(torch.linalg.cross(a, b), dim=1)
+
+    def _area_penalty(self, count: int = 512) -> Tensor | float:
+        if not self._excess_area:
+            return 0.0
+        faces = choose_faces(self._cumulative_area, count, self.task.rng)
+        corners = self.solid.vertices[self.solid.faces[faces].T.ravel()]
+        a, b, c = (torch.from_numpy(corners).float() + self.warp.shifts(corners, self.parameters)).view(3, count, 3)
+        ratios = torch.linalg.cross(b - a, c - a).norm(dim=1) / torch.from_numpy(2 * self.solid.face_areas[faces])
+        return _AREA_WEIGHT * self._excess_area * ratios.mean().float()

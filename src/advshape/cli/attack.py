@@ -1,0 +1,132 @@
+"""Turn shapes into objects that the model misreads, and judge them."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from advshape.cli import options
+from advshape.cli.display import complain, exit_status, show, verdict_lines
+from advshape.errors import InputError
+
+if TYPE_CHECKING:
+    from advshape.api.result import Result
+
+_REACHED = {
+    "any_heading": "reached at any heading",
+    "given_heading": "reached only at the given heading",
+    "points_only": "reached only on the points",
+}
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "shapes", nargs="*", metavar="SHAPE", default=["chair"], help="files, or samples (default: chair)"
+    )
+    parser.add_argument("--method", metavar="NAME[:KEY=VALUE,...]", help="default: surface, or knn for an open scan")
+    parser.add_argument("--target", metavar="CLASS|likely|random", help="default: any wrong class")
+    parser.add_argument("--label", metavar="CLASS", help="the true class (default: the model's answer)")
+    parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="default: %(default)s")
+    parser.add_argument("--budget", type=float, help="the furthest any point may move, in radii (default: 0.1)")
+    parser.add_argument("--steps", type=int, help="exactly so many for knn; at most so many for surface")
+    parser.add_argument("--heading", choices=["any", "fixed"], help="default: any, if the model tolerates turns")
+    parser.add_argument("--no-print", dest="printable", action="store_false", help="skip finishing for print")
+    options.add_scanning(parser)
+    options.add_overwrite(parser)
+    options.add_shared(parser)
+    options.add_model(parser)
+
+
+def run(args: Namespace) -> int:
+    from advshape.api.attack import attack_each
+
+    jobs = _free_jobs(args)
+    if not jobs:
+        return 2
+    names = "method", "target", "label", "budget", "steps", "heading", "printable", "size_mm", "sensor", "up", "seed"
+    victim, records = options.victim_from(args), {}
+    shapes = [shape for shape, _ in jobs]
+    with closing(attack_each(victim, shapes, progress=True, **options.given(args, *names))) as outcomes:
+        for index, outcome in outcomes:
+            shape, folder = jobs[index]
+            if isinstance(outcome, InputError):
+                complain(outcome)
+                continue
+            outcome.save(folder, args.overwrite)
+            records[index] = {"file": shape, "folder": str(folder), **outcome.to_json()}
+            if outcome.problem:
+                complain(f"{shape}: {outcome.problem}")
+            if not args.json:
+                show(describe(outcome, folder))
+    if args.json:
+        print(json.dumps([records[index] for index in sorted(records)], indent=2))
+    return exit_status(len(records), len(args.shapes)) or int(any(record["problem"] for record in records.values()))
+
+
+def _free_jobs(args: Namespace) -> list[tuple[str, Path]]:
+    """Each shape with its folder. What would stop a result from being saved is found before the work is done."""
+    from tempfile import TemporaryFile
+
+    from advshape.api.result import check_free
+
+    nearest = next(folder for folder in (args.out, *args.out.absolute().parents) if folder.exists())
+    try:
+        TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"can't write to {args.out}: {error.strerror}.") from error
+    jobs = []
+    for shape, name in zip(args.shapes, folder_names(args.shapes), strict=True):
+        try:
+            check_free(args.out / name, args.overwrite)
+            jobs.append((shape, args.out / name))
+        except InputError as error:
+            complain(error)
+    return jobs
+
+
+def folder_names(shapes: Sequence[str]) -> list[str]:
+    """Each input's stem, numbered where it repeats, also on file systems that ignore case."""
+    stems = [Path(shape).stem.strip(". ") or "shape" for shape in shapes]
+    reserved, taken, names = {stem.casefold() for stem in stems}, set(), []
+    for stem in stems:
+        name, number = stem, 1
+        while name.casefold() in taken or (number > 1 and name.casefold() in reserved):
+            number += 1
+            name = f"{stem}-{number}"
+        taken.add(name.casefold())
+        names.append(name)
+    return names
+
+
+def describe(result: "Result", folder: Path) -> str:
+    lines = [f"{folder.name}: {result.label} -> {result.target or 'any other class'}: {_headline(result)}"]
+    lines += verdict_lines(result.verdicts)
+    distortion, unit = result.distortion, result.provenance["distance_unit"].replace("radius", "of the radius")
+    for name, key in (("points moved", "point_shift"), ("surface moved", "surface_distance")):
+        if f"mean_{key}" in distortion:
+            lines.append(
+                f"  {name} {distortion[f'mean_{key}']:.4f} {unit} on average, {distortion[f'max_{key}']:.4f} at most"
+            )
+    if (checks := result.print_checks) and result.printable is not None:
+        sizes = (
+            f"walls of {checks.wall_mm:.2f} mm or more, {checks.base_mm2:.0f} mm² on the bed, {checks.faces:,} faces"
+        )
+        lines.append(f"  printable: {sizes}" if result.printable else f"  not printable: {', '.join(checks.faults)}")
+    return "\n".join([*lines, f"  wrote {folder}"])
+
+
+def _headline(result: "Result") -> str:
+    outcomes = {verdict.outcome for verdict in result.verdicts.values()}
+    if result.reached == "given_heading" and result.success["any_heading"] is None:
+        return "reached at the given heading"
+    if result.reached:
+        return _REACHED[result.reached]
+    if "not_evaluated" in outcomes:
+        return "not evaluated"
+    return (
+        "the clean object is already misread"
+        if result.verdicts["points"].outcome == "clean_wrong"
+        else "the model held"
+    )

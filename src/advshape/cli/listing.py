@@ -1,0 +1,23 @@
+"""List the bundled models, the attacks and the sample shapes."""
+
+import json
+from argparse import ArgumentParser, Namespace
+
+from advshape.catalogue import ATTACKS, MODELS
+from advshape.cli import options
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    from advshape.geometry.samples import SAMPLES
+
+    if args.json:
+        print(json.dumps({"models": list(MODELS), "attacks": list(ATTACKS), "samples": SAMPLES}, indent=2))
+        return 0
+    for title, entries in (("models", MODELS), ("attacks", ATTACKS)):
+        print(title, *(f"  {name:<10}{entry.summary}" for name, entry in entries.items()), sep="\n")
+    print(f"samples\n  {' '.join(SAMPLES)}")
+    return 0

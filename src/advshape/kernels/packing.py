@@ -1,0 +1,27 @@
+"""Keeps weights in the kernels' own layout for as long as they don't change."""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from torch import Tensor
+
+from advshape.kernels.backend import Backend
+from advshape.kernels.cpu.lanes import HAS_BFLOAT16
+
+T = TypeVar("T")
+
+
+class PackCache(Generic[T]):
+    def __init__(self) -> None:
+        self._entries: dict[bool, tuple[object, T]] = {}
+
+    def get(self, weights: Sequence[Tensor], backend: Backend, pack: Callable[[bool], T]) -> T:
+        """`pack` is told whether to use bfloat16."""
+        bfloat16 = backend in (Backend.FAST, Backend.SURFACE) and HAS_BFLOAT16
+        state = [(weight.data_ptr(), weight._version) for weight in weights]
+        if bfloat16 not in self._entries or self._entries[bfloat16][0] != state:
+            self._entries[bfloat16] = state, pack(bfloat16)
+        return self._entries[bfloat16][1]
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"_entries": {}}

@@ -1,0 +1,92 @@
+"""From a model's name, file or factory to a victim."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from advshape.catalogue import DEFAULT_MODEL, MODELS
+from advshape.errors import InputError, unknown_name
+from advshape.models import modelnet40
+from advshape.models.checkpoints import read_checkpoint
+from advshape.models.device import resolve_device
+from advshape.models.layouts import network_from
+from advshape.models.model_file import read_model
+from advshape.models.victim import Victim
+from advshape.plugins import import_factory
+
+_WEIGHTS = Path(__file__).parent / "weights"
+
+
+def load_victim(
+    model: str | PathLike[str] = DEFAULT_MODEL,
+    *,
+    up: str | None = None,
+    classes: Sequence[str] | str | PathLike[str] | None = None,
+    points: int | None = None,
+    device: str | None = None,
+) -> Victim:
+    """A bundled model, a model file, or `module:factory` for a function that returns a `Victim` or a module.
+
+    `up`, `classes` (names, or a file with one a line) and `points` supply what the model doesn't record.
+    Without them it is taken to be Y up, with ModelNet40's classes and 1,024 points.
+    """
+    name, where = str(model), resolve_device(device)
+    given = {"up": up, "classes": _class_names(classes), "points": points}
+    given = {key: value for key, value in given.items() if value is not None}
+    if name in MODELS or Path(name).is_file():
+        victim = _from_file(_WEIGHTS / MODELS[name].source if name in MODELS else Path(name), given)
+    elif ":" in name and not Path(name).drive:
+        victim = _from_factory(name, given)
+    elif Path(name).suffix or Path(name).name != name:
+        raise InputError(f"{name}: no such model file.")
+    else:
+        raise unknown_name("model", name, MODELS)
+    victim.name = name if name in MODELS or not Path(name).is_file() else str(Path(name).resolve())
+    if device is not None:
+        victim.module.to(where)
+    return victim
+
+
+def _class_names(classes: Sequence[str] | str | PathLike[str] | None) -> Sequence[str] | None:
+    if not isinstance(classes, str | PathLike):
+        return classes
+    if "," in str(classes) and not Path(classes).is_file():
+        return [name.strip() for name in str(classes).split(",")]
+    try:
+        return [line.strip() for line in Path(classes).read_text("utf-8-sig").splitlines() if line.strip()]
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"{classes}: expected a UTF-8 file with one class a line, or names between commas.") from error
+
+
+def _from_file(path: Path, given: dict[str, Any]) -> Victim:
+    with path.open("rb") as file:
+        is_safetensors = file.read(9)[8:] == b"{"
+    tensors, card = read_model(path) if is_safetensors else (read_checkpoint(path), {})
+    try:
+        network = network_from(tensors)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    recorded = {key: card[key] for key in ("classes", "points", "up", "any_heading") if key in card}
+    options = {"classes": modelnet40.CLASSES, **recorded, **given}
+    if len(options["classes"]) != network.options.classes:
+        raise InputError(
+            f"{path}: it has {network.options.classes} outputs, not {len(options['classes'])}. Name its classes with --classes."
+        )
+    return Victim(network, normals=network.options.normals, **options)
+
+
+def _from_factory(spec: str, given: dict[str, Any]) -> Victim:
+    made = import_factory(spec)
+    made = made() if callable(made) and not isinstance(made, nn.Module) else made
+    if isinstance(made, nn.Module):
+        return Victim(made, **{"classes": modelnet40.CLASSES, **given})
+    if not isinstance(made, Victim):
+        raise InputError(
+            f"'{spec}' gave a {type(made).__name__}; it must give an advshape.Victim or a torch.nn.Module."
+        )
+    if given:
+        raise InputError(f"'{spec}' gives a Victim, so set {' and '.join(given)} there.")
+    return made
