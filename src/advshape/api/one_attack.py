@@ -22,8 +22,8 @@ from advshape.evaluation.conditions import Specimen
 from advshape.evaluation.distortion import point_distortion, surface_distortion
 from advshape.evaluation.judge import Judge, applicable_conditions
 from advshape.evaluation.verdict import Verdict
-from advshape.geometry.cloud import CLOUD_SIZE, sample_surface
-from advshape.geometry.normals import transfer_normals
+from advshape.geometry.cloud import CLOUD_SIZE, Cloud, sample_surface
+from advshape.geometry.normals import estimate_normals, transfer_normals
 from advshape.geometry.poisson import reconstruct
 from advshape.geometry.scanner import Scanner
 from advshape.geometry.shape import Shape
@@ -78,7 +78,7 @@ def attack_shape(
     proposal = method.run(task)
 
     rng = shape.rng(seed, "judge")
-    adversarial, problem = _realise(subject, proposal, rng)
+    adversarial, problem = _realise(subject, proposal, victim.normals, rng)
     distortion = _distortion(clean, adversarial, proposal, rng)
     conditions = applicable_conditions(clean.mesh is not None, proposal.mesh is None, bool(victim.any_heading))
     if distortion["max_surface_distance" if proposal.mesh else "max_point_shift"] > budget * (1 + 1e-4):
@@ -110,15 +110,19 @@ def attack_shape(
     )
 
 
-def _realise(subject: Subject, proposal: Proposal, rng: np.random.Generator) -> tuple[Specimen, str | None]:
+def _realise(
+    subject: Subject, proposal: Proposal, refit_normals: bool, rng: np.random.Generator
+) -> tuple[Specimen, str | None]:
     """The proposal as both points and a solid, and the reason if it could not become one."""
     if proposal.mesh:
         return Specimen(sample_surface(proposal.mesh, CLOUD_SIZE, rng), proposal.mesh), None
-    cloud = transfer_normals(np.asarray(proposal.points), subject.clean.cloud)
+    cloud = oriented = transfer_normals(np.asarray(proposal.points), subject.clean.cloud)
+    if refit_normals:
+        cloud = Cloud(cloud.points, estimate_normals(cloud.points, subject.clean.cloud.normals))
     if subject.clean.mesh is None:
         return Specimen(cloud), None
     try:
-        return Specimen(cloud, subject.printer.solid_from(reconstruct(cloud))), None
+        return Specimen(cloud, subject.printer.solid_from(reconstruct(oriented))), None
     except InputError as error:
         return Specimen(cloud), f"the moved points gave no solid: {error}"
 

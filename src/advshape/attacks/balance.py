@@ -20,17 +20,17 @@ class Balance:
 
     def __init__(self, safety: float) -> None:
         self.safety, self.weight, self.steps_since_safe = safety, _FIRST_WEIGHT, 0
-        self.mean, self.spread = np.inf, 1.0
+        self.shortfall, self.spread = np.inf, 1.0
         self._recent: deque[np.ndarray] = deque(maxlen=12)
 
     def observe(self, margins: Tensor) -> None:
         self._recent.append(margins.detach().cpu().numpy())
         recent = np.array(self._recent)
-        self.mean, self.spread = float(recent[-6:].mean()), float(np.sqrt(recent.var(1, ddof=1).mean())) + 1e-3
-        shortfall = self.mean / self.spread + self.safety
-        self.steps_since_safe += bool(self.steps_since_safe or shortfall < 0)
+        self.spread = float(np.sqrt(recent.var(1, ddof=1).mean())) + 1e-3
+        self.shortfall = float(recent[-6:].mean()) / self.spread + self.safety
+        self.steps_since_safe += bool(self.steps_since_safe or self.shortfall < 0)
         pace = _TRACKING if self.steps_since_safe else _EASING
-        self.weight = max(_LEAST_WEIGHT, self.weight * np.exp(-pace * np.clip(shortfall, -1, 1)))
+        self.weight = max(_LEAST_WEIGHT, self.weight * np.exp(-pace * np.clip(self.shortfall, -1, 1)))
 
     def urgency(self, margins: Tensor) -> Tensor:
         """From 1 for a cloud that fails to 0 for one that is safe, and which then needs no backward pass."""

@@ -22,8 +22,6 @@ class Candidate:
 
     mesh: Mesh
     success: float
-    distance: float
-    """The mean distance between its surface and the clean one."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Task:
     """The thinnest wall that can be printed; 0 when the solid need not be printable."""
     rng: np.random.Generator
     verify: Callable[[Mesh, float], Candidate | None]
-    """Finishes and tries a solid. Returns None if it breaks a constraint or falls short of the given success."""
+    """Finishes and tries a solid. None if it breaks a constraint; the trial ends once it misses the given success."""
     report_progress: Callable[[float], None]
     """Takes the share of the work that is done."""
 

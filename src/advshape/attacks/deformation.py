@@ -12,23 +12,28 @@ from advshape.attacks.sightings import Sightings
 from advshape.attacks.warp import Warp
 from advshape.attacks.wall_guard import WallGuard
 from advshape.geometry.cloud import Cloud, choose_faces
-from advshape.geometry.mesh import Mesh, unit
+from advshape.geometry.mesh import Indices, Mesh, unit
+from advshape.geometry.print_checks import MIN_BASE_MM2, feet
 from advshape.kernels.backend import Backend
 
 _REWEIGH_EVERY, _RESCAN_EVERY = 10, 50
 _SLIDING_COST, _SOFTNESS = 0.05, 0.002
 """Sliding along the surface changes it little, and below this distance the cost is quadratic."""
-_WALL_WEIGHT, _AREA_WEIGHT = 1.0, 1.0
+_AREA_WEIGHT, _BASE_WEIGHT = 1.0, 0.1
+_BASE_SPARE = 1.4
 _FREE_AREA_RATIO = MAX_AREA_RATIO - 0.1
 
 
 class Deformation:
     def __init__(self, task: Task, solid: Mesh, cell: float, clouds: int, safety: float) -> None:
         self.task, self.solid, self.clouds, self.balance = task, solid, clouds, Balance(safety)
+        self._base_area = _BASE_SPARE * MIN_BASE_MM2 * task.scanner.mm**2
+        self._feet = feet(solid, 2 * self._base_area) if task.wall else np.arange(0)
         # A little of the budget is left for finishing.
-        self.warp = Warp(solid, cell, 0.98 * task.budget, keep_bed=task.wall > 0)
+        self.warp = Warp(solid, cell, 0.98 * task.budget, self._feet)
         self.parameters = self.warp.at_rest()
-        self._sightings, self._walls = Sightings(solid, task), WallGuard(solid, self.warp, 1.2 * task.wall)
+        self._sightings, self.walls = Sightings(solid, task), WallGuard(solid, self.warp, task.wall)
+        self.distance = 0.0
         self._steps, self._excess_area, self._cumulative_area = 0, 0.0, solid.face_areas.cumsum()
 
     def loss(self) -> Tensor:
@@ -41,8 +46,9 @@ class Deformation:
         failure = (self.balance.urgency(margins) * self.task.goal.margin(logits, smooth=True)).mean()
         outward = dots(shifts, torch.from_numpy(drawn.normals).float())
         distance = (outward**2 + _SLIDING_COST * dots(shifts, shifts) + _SOFTNESS**2).sqrt().mean()
+        self.distance = distance.item()
         # The limits must hold also when distance is given almost no weight.
-        limits = _WALL_WEIGHT * self._walls.penalty(self.parameters) + self._area_penalty()
+        limits = self.walls.penalty(self.parameters) + self._area_penalty() + self._base_penalty()
         return failure + self.balance.weight * distance + max(self.balance.weight, 60) * limits
 
     def projected(self) -> Tensor:
@@ -56,9 +62,9 @@ class Deformation:
             if self._steps % _RESCAN_EVERY == 0:
                 self._sightings.rescan(deformed)
             if self._steps % (2 * _REWEIGH_EVERY) == 0:
-                self._walls.find_new_walls(deformed)
+                self.walls.find_new_walls(deformed)
             self._sightings.reweigh(deformed)
-            self._walls.watch(deformed, self.parameters)
+            self.walls.watch(deformed, self.parameters)
             self._excess_area = max(deformed.area / self.solid.area - _FREE_AREA_RATIO, 0)
 
     def _as_seen(self, drawn: Cloud, shifts: Tensor) -> Tensor:
@@ -83,7 +89,15 @@ class Deformation:
         if not self._excess_area:
             return 0.0
         faces = choose_faces(self._cumulative_area, count, self.task.rng)
+        ratios = self._moved_areas(faces) / torch.from_numpy(self.solid.face_areas[faces]).float()
+        return _AREA_WEIGHT * self._excess_area * ratios.mean()
+
+    def _base_penalty(self) -> Tensor | float:
+        if not len(self._feet):
+            return 0.0
+        return _BASE_WEIGHT * (1 - self._moved_areas(self._feet).sum() / self._base_area).relu().square()
+
+    def _moved_areas(self, faces: Indices) -> Tensor:
         corners = self.solid.vertices[self.solid.faces[faces].T.ravel()]
-        a, b, c = (torch.from_numpy(corners).float() + self.warp.shifts(corners, self.parameters)).view(3, count, 3)
-        ratios = torch.linalg.cross(b - a, c - a).norm(dim=1) / torch.from_numpy(2 * self.solid.face_areas[faces])
-        return _AREA_WEIGHT * self._excess_area * ratios.mean().float()
+        a, b, c = self.warp.moved(corners, self.parameters).view(3, len(faces), 3)
+        return torch.linalg.cross(b - a, c - a).norm(dim=1) / 2

@@ -11,6 +11,7 @@ from torch import Tensor
 from advshape.attacks.base import Proposal, Task
 from advshape.attacks.loop import Adam, descend
 from advshape.attacks.losses import chamfer_sum, outlier_spacing_sum
+from advshape.attacks.plane_normals import plane_normals
 from advshape.attacks.projections import reset_inward, slide_inward, within_budget
 from advshape.errors import InputError
 from advshape.geometry.cloud import subset
@@ -59,13 +60,20 @@ class MovedPoints:
         moved = self.original + self.parameters
         rows = torch.from_numpy(subset(len(task.cloud), task.victim.points, task.rng)).to(moved.device)
         chosen = moved.index_select(1, rows)
-        margin = task.goal.margin(task.victim.logits(chosen, self.backend)).clamp(min=-settings.confidence)
+        margin = task.goal.margin(task.victim.logits(self._as_seen(chosen, moved, rows), self.backend)).clamp(
+            min=-settings.confidence
+        )
         if margin.is_cpu and margin <= -settings.confidence:
             margin = margin.detach()  # Its gradient is zero, so the network's backward pass can be skipped.
         among = moved if settings.neighbours_among == "all" else chosen
         chamfer = chamfer_sum(chosen, self.original, self.backend)
         smoothing = outlier_spacing_sum(chosen, among, settings.neighbours, settings.outlier_sigmas, self.backend)
         return (margin + settings.chamfer_weight * chamfer + settings.smoothing_weight * smoothing).sum()
+
+    def _as_seen(self, chosen: Tensor, moved: Tensor, rows: Tensor) -> Tensor:
+        if not self.task.victim.normals:
+            return chosen
+        return torch.cat([chosen, plane_normals(chosen, moved, self.normals[:, rows], self.backend)], -1)
 
     def projected(self) -> Tensor:
         keep_outside = slide_inward if self.settings.inward == "project" else reset_inward

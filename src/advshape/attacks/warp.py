@@ -1,46 +1,55 @@
-"""The surface attack's parameterisation: a smooth flow of the space around a solid."""
+"""The surface attack's parameterisation: a smooth displacement of the space around a solid."""
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from advshape.attacks.projections import within_budget
-from advshape.geometry.mesh import Mesh
+from advshape.geometry.mesh import Floats, Indices, Mesh
 from advshape.kernels.backend import Backend
-from advshape.kernels.flow import carry
+from advshape.kernels.spline import spline_at
 
-_EULER_STEPS = 4
+_BED_LAYER = 2
+_MOST_SAG = 0.7
+"""The share of its height above the bed that a point may lose."""
 
 
 class Warp:
-    """Velocities are [x, y, z, 3] B-spline control points. None is longer than `reach`, so no point moves further.
+    """Controls are [x, y, z, 3] B-spline control points. None is longer than `reach`, so no point moves further.
 
-    A flow doesn't tear or fold what it carries, which is why the result is still a solid.
+    If there are `feet`, those faces stay flat on the bed, and nothing sinks below it.
     """
 
-    def __init__(self, solid: Mesh, cell: float, reach: float, keep_bed: bool) -> None:
-        self.cell, self.reach, self.keep_bed = cell, reach, keep_bed
-        self._bed_layer = int(reach / cell) + 2
-        self._corner = solid.vertices.min(0) - self._bed_layer * cell
-        self._shape = np.ceil((solid.vertices.max(0) + reach - self._corner) / cell).astype(int) + 3
-        self._steps = 1
+    def __init__(self, solid: Mesh, cell: float, reach: float, feet: Indices) -> None:
+        self._cell, self._reach, self._keep_bed = cell, reach, len(feet) > 0
+        self._corner = solid.vertices.min(0) - _BED_LAYER * cell
+        self._size = ((solid.vertices.max(0) - self._corner) / cell).astype(int) + 4
+        self._lowest = -_MOST_SAG * cell * (torch.arange(self._size[2]) - _BED_LAYER).abs()
+        self._feet = torch.zeros(*self._size[:2], dtype=torch.bool)
+        for corners in solid.vertices[solid.faces[feet]]:
+            low, high = (((ends - self._corner) / cell).astype(int) for ends in (corners.min(0), corners.max(0)))
+            self._feet[low[0] - 1 : high[0] + 3, low[1] - 1 : high[1] + 3] = True
 
     def at_rest(self) -> Tensor:
-        return torch.zeros(*self._shape, 3)
+        return torch.zeros(*self._size, 3)
 
-    def shifts(self, points: NDArray[np.floating], velocities: Tensor) -> Tensor:
-        """How far each of [points, 3] is carried."""
-        places = torch.from_numpy(((points - self._corner) / self.cell).astype(np.float32))
-        return (carry(places, velocities / self.cell, self._steps, Backend.FAST) - places) * self.cell
+    def shifts(self, points: Floats, controls: Tensor) -> Tensor:
+        """How far each of [points, 3] moves."""
+        places = torch.from_numpy(((points - self._corner) / self._cell).astype(np.float32))
+        return spline_at(places, controls, Backend.FAST)
 
-    def deformed(self, solid: Mesh, velocities: Tensor) -> Mesh:
-        return solid.with_vertices(solid.vertices + self.shifts(solid.vertices, velocities.detach()).numpy())
+    def moved(self, points: Floats, controls: Tensor) -> Tensor:
+        return torch.from_numpy(points).float() + self.shifts(points, controls)
 
-    def projected(self, velocities: Tensor) -> Tensor:
-        velocities = within_budget(velocities, self.reach)
-        if self.keep_bed:
-            # Mirrored about the bed, the flow can't cross it: the base stays flat, and nothing sinks below it.
-            velocities[:, :, self._bed_layer, 2] = 0
-            velocities[:, :, self._bed_layer - 1] = velocities[:, :, self._bed_layer + 1] * torch.tensor([1, 1, -1])
-        return velocities
+    def deformed(self, solid: Mesh, controls: Tensor) -> Mesh:
+        return solid.with_vertices(solid.vertices + self.shifts(solid.vertices, controls.detach()).numpy())
+
+    def projected(self, controls: Tensor) -> Tensor:
+        controls = within_budget(controls, self._reach)
+        if self._keep_bed:
+            controls[..., 2] = controls[..., 2].maximum(self._lowest)
+            # Mirrored about the bed, the field is horizontal on it. Away from the feet it may also lift.
+            below, level, above = controls[:, :, _BED_LAYER - 1 : _BED_LAYER + 2, 2].unbind(2)
+            level.masked_fill_(self._feet, 0)
+            below.copy_(torch.where(self._feet, -above, below.maximum(-above)))
+        return controls

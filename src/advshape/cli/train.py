@@ -1,4 +1,4 @@
-"""Train PointNet++ SSG on a data set. The same command resumes an interrupted run."""
+"""Train a model on a data set. The same command resumes an interrupted run."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -8,8 +8,12 @@ from advshape.training.settings import TrainingSettings
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("dataset", help="a folder in the layout of modelnet40_ply_hdf5_2048")
+    parser.add_argument(
+        "dataset", help="a folder with a subfolder of shapes for each class, or with ModelNet's .h5 files"
+    )
     parser.add_argument("--out", required=True, metavar="FILE", help="the model file to write (.safetensors)")
+    parser.add_argument("--architecture", choices=["ssg", "msg", "pointnet", "dgcnn"], help="default: ssg")
+    parser.add_argument("--start-from", metavar="NAME|FILE", help="a model to fine-tune, by default for 3 epochs")
     parser.add_argument("--epochs", type=int, help=f"default: {TrainingSettings.epochs}")
     parser.add_argument("--points", type=int, help=f"the model's input size (default: {TrainingSettings.points})")
     parser.add_argument("--batch-size", type=int, help=f"default: {TrainingSettings.batch_size}")
@@ -20,12 +24,29 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from advshape.api.train import train
 
-    options = given(args, "epochs", "points", "batch_size", "up", "seed", "device", "overwrite")
+    options = given(
+        args, "architecture", "start_from", "epochs", "points", "batch_size", "up", "seed", "device", "overwrite"
+    )
     card = train(args.dataset, args.out, progress=True, **options)
     if args.json:
         print(json.dumps(card, indent=2))
         return 0
     for split, accuracy in card["accuracy"].items():
         print(f"{split} accuracy: {accuracy['rate']:.2%} ({accuracy['correct']} of {accuracy['clouds']})")
+    if card["accuracy"]:
+        split, accuracy = list(card["accuracy"].items())[-1]
+        print(f"confusion on the {split} split", *_confusion_lines(card["classes"], accuracy["confusion"]), sep="\n")
     print(f"wrote {args.out}")
     return 0
+
+
+def _confusion_lines(classes: list[str], confusion: list[list[int]]) -> list[str]:
+    """One line for each true class. A full matrix of 40 classes would not fit a terminal; --json has it."""
+    lines = []
+    for index, (name, row) in enumerate(zip(classes, confusion, strict=True)):
+        mistakes = sorted(
+            ((count, other) for other, count in zip(classes, row, strict=True) if count and other != name), reverse=True
+        )
+        taken_for = ", ".join(f"{other} {count}" for count, other in mistakes)
+        lines.append(f"  {name:<{max(map(len, classes))}}  {row[index]:>4} of {sum(row):<4} {taken_for}".rstrip())
+    return lines

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from advshape.geometry.cloud import CLOUD_SIZE, Cloud, sample_surface
+from advshape.geometry.cloud import Cloud, sample_surface
 from advshape.geometry.mesh import Floats, Mesh
 from advshape.geometry.queries import MeshIndex
 from advshape.geometry.scanner import Scanner
@@ -25,9 +25,9 @@ class Specimen:
         return MeshIndex(self.mesh)
 
 
-def resamplings(mesh: Mesh, draws: int, points: int, rng: np.random.Generator) -> Floats:
-    """Subsets of a uniform sample of the surface."""
-    return sample_surface(mesh, max(CLOUD_SIZE, 4 * points), rng).subsets(draws, points, rng)
+def resamplings(mesh: Mesh, size: int, draws: int, points: int, rng: np.random.Generator) -> Floats:
+    """Subsets of a uniform sample of `size` points."""
+    return sample_surface(mesh, max(size, 4 * points), rng).subsets(draws, points, rng)
 
 
 def scans(index: MeshIndex, scanner: Scanner, size: int, draws: int, points: int, rng: np.random.Generator) -> Floats:

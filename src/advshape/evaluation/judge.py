@@ -8,6 +8,7 @@ import numpy as np
 from advshape.attacks.goal import Goal
 from advshape.evaluation.conditions import Specimen, resamplings, scans
 from advshape.evaluation.verdict import DRAWS, Verdict, decide, random_headings
+from advshape.geometry.cloud import CLOUD_SIZE
 from advshape.geometry.mesh import Floats
 from advshape.geometry.scanner import SCAN_SIZE, Scanner
 from advshape.models.victim import Victim
@@ -36,8 +37,8 @@ class Judge:
             "exact": lambda it: it.cloud.channels[None, np.arange(points) % len(it.cloud)],
             "points": lambda it: it.cloud.subsets(DRAWS, points, rng),
             "closest": lambda it: it.index.closest(it.cloud.points).subsets(DRAWS, points, rng),
-            "uniform": lambda it: resamplings(it.index.mesh, DRAWS, points, rng),
-            "any_heading": lambda it: resamplings(it.index.mesh, DRAWS, points, rng),
+            "uniform": lambda it: resamplings(it.index.mesh, CLOUD_SIZE, DRAWS, points, rng),
+            "any_heading": lambda it: resamplings(it.index.mesh, CLOUD_SIZE, DRAWS, points, rng),
             "scan": lambda it: scans(it.index, self.scanner, SCAN_SIZE, DRAWS, points, rng),
         }
         turning = condition == "any_heading" or (condition == "scan" and self.scan_at_any_heading)

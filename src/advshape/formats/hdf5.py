@@ -1,6 +1,5 @@
 """Labelled clouds in the layout of modelnet40_ply_hdf5_2048, which is Y up."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
@@ -8,21 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from advshape.errors import InputError
+from advshape.formats.labelled import LabelledClouds
 from advshape.geometry.axes import to_z_up
-
-
-@dataclass(frozen=True)
-class LabelledClouds:
-    points: NDArray[np.float32]
-    """[clouds, points, 3], Z up."""
-    labels: NDArray[np.int64]
-    classes: tuple[str, ...]
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def __getitem__(self, rows: NDArray[np.int64]) -> "LabelledClouds":
-        return LabelledClouds(self.points[rows], self.labels[rows], self.classes)
 
 
 def has_split(folder: Path, split: str) -> bool:
@@ -39,7 +25,8 @@ def load_split(folder: Path, split: str, up: str | None = None) -> LabelledCloud
     if len({points.shape[1] for points, _ in parts}) > 1:
         raise InputError(f"{folder}: the {split} files hold clouds of different sizes.")
     points, labels = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return LabelledClouds(points @ to_z_up(up or "y").T.astype(np.float32), labels, classes)
+    rows = np.arange(len(labels)).astype(str)
+    return LabelledClouds(points @ to_z_up(up or "y").T.astype(np.float32), labels, classes, rows)
 
 
 def _read(path: Path, class_count: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from advshape.geometry.mesh import Floats, Indices, Mesh
+from advshape.geometry.mesh import Floats, Indices, Mesh, lengths
 from advshape.geometry.queries import MeshIndex
 from advshape.geometry.topology import crossings, is_watertight, part_count
 
 MIN_WALL_MM = 1.0
 MIN_BASE_MM2 = 10.0
 MAX_FACES = 100_000
-_OPPOSED = -0.5
-"""Two faces form a wall when their normals are over 120° apart. Anything blunter is an edge."""
+_OPPOSED = -0.707
+"""Two faces form a wall when their normals are over 135° apart. Anything blunter is an edge."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,30 @@ def wall_thickness(mesh: Mesh, reach: float) -> Floats:
     return opposite_faces(mesh, reach)[1]
 
 
-def base_area(mesh: Mesh) -> float:
-    """The area of the faces that lie in the mesh's lowest plane."""
+def base_faces(mesh: Mesh) -> Indices:
+    """The faces that lie in the mesh's lowest plane."""
     on_bed = mesh.vertices[:, 2] <= mesh.vertices[:, 2].min() + 1e-7 * mesh.longest_side
-    return float(mesh.face_areas[on_bed[mesh.faces].all(1)].sum())
+    return np.flatnonzero(on_bed[mesh.faces].all(1))
+
+
+def base_area(mesh: Mesh) -> float:
+    return float(mesh.face_areas[base_faces(mesh)].sum())
+
+
+def feet(mesh: Mesh, area: float) -> Indices:
+    """Three patches of the base, far apart, that together have about `area`, or the whole base if it has less."""
+    base = base_faces(mesh)
+    centres = mesh.face_centres[base]
+    away, chosen = lengths(centres - centres.mean(0)), []
+    for _ in range(3):
+        distances = lengths(centres - centres[away.argmax()])
+        away, nearest = np.minimum(away, distances) if chosen else distances, base[distances.argsort()]
+        chosen.append(nearest[: np.searchsorted(mesh.face_areas[nearest].cumsum(), area / 3) + 1])
+        free = ~np.isin(base, chosen[-1])
+        if not free.any():
+            break
+        base, centres, away = base[free], centres[free], away[free]
+    return np.concatenate(chosen)
 
 
 def check_print(mesh: Mesh) -> PrintChecks:

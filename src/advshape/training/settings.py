@@ -1,15 +1,18 @@
 """What a training run can be asked for."""
 
 from dataclasses import dataclass
+from typing import Literal, Self
 
 from advshape.errors import InputError
 
 
 @dataclass(frozen=True)
 class TrainingSettings:
+    architecture: Literal["ssg", "msg", "pointnet", "dgcnn"] = "ssg"
     epochs: int = 70
     points: int = 1024
     batch_size: int = 64
+    """At most. A small data set gets smaller batches, so that an epoch still has several steps."""
     rate: float = 0.015
     """Muon's peak rate. Adam's, for the parameters that aren't hidden matrices, is in proportion."""
     weight_decay: float = 0.05
@@ -18,12 +21,16 @@ class TrainingSettings:
     """The share of clouds that lose their inner surfaces."""
     coarse_share: float = 0.8
     """The share of epochs, at the start, that use half the points and centres, at a third of the cost."""
-    validation_share: float = 0.04
-    """The share of the training split that is held out to watch progress."""
+    validation_share: float | None = None
+    """The share of the training split that is held out: 4% if there is also a test split, or else 20%."""
     seed: int = 0
+
+    @classmethod
+    def for_fine_tuning(cls) -> Self:
+        return cls(epochs=3, rate=0.002, coarse_share=0.0)
 
     def __post_init__(self) -> None:
         if self.epochs < 1 or self.batch_size < 2 or self.points < 32 or self.seed < 0:
             raise InputError("training needs at least 1 epoch, 2 clouds a batch, 32 points, and a seed of 0 or more.")
-        if not 0 <= self.validation_share < 1:
+        if not 0 <= (self.validation_share or 0) < 1:
             raise InputError("validation_share must be at least 0 and below 1.")

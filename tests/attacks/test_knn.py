@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+
+import advshape
+
+
+@pytest.mark.parametrize("target", [None, "likely"])
+def test_the_papers_attack_fools_the_model_on_the_points(victim, target):
+    result = advshape.attack(victim, "table", method="knn", target=target, steps=1200)
+    assert result.label == "table"
+    assert result.success["points"] > 0.9
+    assert result.success["closest"] > 0.5
+    assert result.printable
+
+
+def test_no_steps_fool_nothing(quick_victim):
+    result = advshape.attack(quick_victim, "chair", method="knn", steps=0)
+    assert set(result.success.values()) == {0.0}
+    assert result.reached is None
+    assert result.distortion["mean_surface_distance"] < 0.005
+
+
+@pytest.mark.parametrize("method", ["knn", "knn:inward=reset,neighbours_among=subset"])
+def test_points_move_outward_and_within_the_budget(quick_victim, method):
+    result = advshape.attack(quick_victim, "bottle", method=method, steps=150, budget=0.02, printable=False)
+    clean = result.subject.clean.cloud
+    shifts = result.adversarial.cloud.points - clean.points
+    assert np.linalg.norm(shifts, axis=1).max() == pytest.approx(0.02)
+    assert (shifts * clean.normals).sum(1).min() > -1e-6
+    assert (result.provenance["steps"], len(result.points)) == (150, 10_000)

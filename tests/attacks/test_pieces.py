@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+
+from advshape.attacks.goal import Goal
+from advshape.attacks.loop import Adam
+from advshape.attacks.losses import chamfer_sum, outlier_spacing_sum
+from advshape.attacks.plane_normals import plane_normals
+from advshape.attacks.projections import reset_inward, slide_inward, within_budget
+from advshape.attacks.warp import Warp
+from advshape.kernels.backend import Backend
+
+
+def test_margins():
+    logits = torch.tensor([[5.0, 3, 1], [1, 2, 6]])
+    assert Goal(0).margin(logits).tolist() == [2, -5]
+    assert Goal(0, 2).margin(logits).tolist() == [4, -4]
+    assert Goal(0, 2).is_met(np.arange(3)).tolist() == [False, False, True]
+
+
+def test_inward_rules_and_the_budget():
+    shifts, up = torch.tensor([[3.0, 0, -4], [3, 0, 4]]), torch.tensor([[0.0, 0, 1]] * 2)
+    assert slide_inward(shifts, up).tolist() == [[3, 0, 0], [3, 0, 4]]
+    assert reset_inward(shifts, up).tolist() == [[0, 0, 0], [3, 0, 4]]
+    torch.testing.assert_close(
+        within_budget(shifts * torch.tensor([[1], [0.1]]), 1), shifts / torch.tensor([[5], [10]])
+    )
+
+
+@pytest.mark.parametrize("backend", [Backend.EXACT, Backend.PLAIN])
+def test_losses_follow_the_paper(backend):
+    original = torch.rand(1, 400, 3)
+    moved = (original + 0.05 * torch.randn_like(original)).requires_grad_()
+    chosen = moved[:, :100]
+    squared = lambda others: (chosen[:, :, None] - others[:, None]).square().sum(-1)  # noqa: E731
+    spacing = squared(moved).sort().values[..., 1:6].mean(-1)
+    expected = squared(original).amin(-1).sum(), spacing[spacing > spacing.mean() + 1.1 * spacing.std()].sum()
+    found = chamfer_sum(chosen, original, backend)[0], outlier_spacing_sum(chosen, moved, 5, 1.1, backend)[0]
+    for mine, true in zip(found, expected, strict=True):
+        assert true > 0
+        torch.testing.assert_close(mine, true)
+        torch.testing.assert_close(*(torch.autograd.grad(loss, moved, retain_graph=True) for loss in (mine, true)))
+
+
+def test_adam_is_pytorchs():
+    mine, theirs = torch.zeros(5), torch.zeros(5, requires_grad=True)
+    ours, reference = Adam(0.01), torch.optim.Adam([theirs], 0.01)
+    for theirs.grad in torch.randn(20, 5):
+        ours.step(mine, theirs.grad)
+        reference.step()
+    torch.testing.assert_close(mine, theirs.detach())
+
+
+def test_normals_follow_the_moved_points():
+    flat = F.pad(torch.rand(1, 300, 2), (0, 1))
+    tilted = flat + flat[..., :1] * torch.tensor([0, 0, 0.75])
+    normals = plane_normals(tilted, tilted, torch.tensor([0.0, 0, 1]).expand_as(flat), Backend.EXACT)
+    torch.testing.assert_close(normals, torch.tensor([-0.6, 0, 0.8]).expand_as(flat), atol=1e-3, rtol=0)
+
+
+@given(seed=st.integers(0, 999))
+def test_a_warp_keeps_the_budget_and_the_bed(solid, seed):
+    chair, generator = solid("chair"), torch.Generator().manual_seed(seed)
+    warp, bed = Warp(chair, 0.06, 0.1, keep_bed=True), chair.vertices[:, 2].min()
+    controls = torch.randn(warp.at_rest().shape, generator=generator) + 3 * torch.randn(3, generator=generator)
+    moved = warp.deformed(chair, warp.projected(controls)).vertices
+    assert 0.02 < np.linalg.norm(moved - chair.vertices, axis=1).max() <= 0.1 + 1e-6
+    assert moved[:, 2].min() > bed - 1e-7
+    assert moved[chair.vertices[:, 2] == bed, 2] == pytest.approx(bed, abs=1e-7)

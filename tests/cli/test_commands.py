@@ -1,0 +1,120 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import advshape
+from advshape.cli.attack import describe, folder_names
+from advshape.formats import stl
+
+QUICK = "--model", "pointnet", "--steps", "2"
+
+
+def test_attack_needs_no_arguments_and_does_not_replace_its_result(cli):
+    status, out, err = cli("attack", *QUICK)
+    assert (status, json.loads(Path("out/chair/result.json").read_text())["label"]) == (0, "chair")
+    assert "the model held" in out
+    assert "starts as chair" in err
+    assert cli("attack", *QUICK)[::2] == (
+        2,
+        "advshape: out/chair already holds a result. Pass --overwrite to replace it, or choose another --out.\n",
+    )
+    assert cli("attack", *QUICK, "--overwrite")[0] == 0
+
+
+def test_one_bad_file_does_not_stop_the_others_and_stems_do_not_collide(cli):
+    for folder, name in (("a", "bottle"), ("b", "monitor")):
+        Path(folder).mkdir()
+        stl.write(Path(folder, "thing.stl"), advshape.load_shape(name).mesh)
+    status, out, err = cli("attack", "a/thing.stl", "gone.off", "b/thing.stl", *QUICK, "--json")
+    assert status == 1
+    assert [(Path(r["folder"]).name, r["label"]) for r in json.loads(out)] == [
+        ("thing", "bottle"),
+        ("thing-2", "monitor"),
+    ]
+    assert "gone.off: can't read it: no such file" in err
+
+
+def test_folder_names_stay_inside_out():
+    assert folder_names(["../...off", "a/X.stl", "b/x.ply", "x-2.obj"]) == ["shape", "X", "x-3", "x-2"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["attack", "gone.off"], "gone.off"),
+        (["attack", "--target", "soffa"], "Did you mean 'sofa'?"),
+        (["attack", "--label", "chiar"], "Did you mean 'chair'?"),
+        (["attack", "--target", "chair"], "own label"),
+        (["attack", "--method", "knnn"], "Did you mean 'knn'?"),
+        (["attack", "--method", "knn:rat=1"], "Did you mean 'rate'?"),
+        (["attack", "--method", "knn:rate=fast"], "needs a number"),
+        (["attack", "--method", "knn:inward=up"], "project, reset"),
+        (["attack", "--budget", "-1"], "budget"),
+        (["attack", "--steps", "-1"], "steps"),
+        (["attack", "--device", "abacus"], "abacus"),
+        (["classify"], "required"),
+        (["scan", "chair", "--out", "a.stl"], ".ply"),
+        (["verify", ".", "chair"], "not a result folder"),
+        (["train", "gone", "--out", "m.safetensors"], "no such folder"),
+    ],
+)
+def test_mistakes_get_a_plain_message_and_write_nothing(cli, arguments, message):
+    status, out, err = cli(*arguments)
+    assert (status, out) == (2, "")
+    assert message in err
+    assert not list(Path().iterdir())
+
+
+def test_refused_files(cli, data):
+    paths = sorted(data.glob("user_files/refused/*"))
+    assert len(paths) == 9
+    for path in paths:
+        status, _, err = cli("attack", path)
+        assert status == 2
+        assert path.name in err
+
+
+def test_classify_and_list(cli):
+    status, out, _ = cli("classify", "sofa", "gone.stl", "--json")
+    (prediction,) = json.loads(out)
+    assert (status, prediction["file"], prediction["label"]) == (1, "sofa", "sofa")
+    assert 0.5 < prediction["probability"] <= 1
+    assert all(name in cli("list")[1] for name in ("ssg-1024", "surface", "knn", "bowl"))
+
+
+def test_scan_then_verify(cli, chair_folder):
+    assert cli("scan", chair_folder / "adversarial.stl", "--out", "scan.ply")[0] == 0
+    assert cli("scan", "chair", "--out", "scan.ply")[0] == 2
+    status, out, _ = cli("verify", chair_folder, "scan.ply", "--json")
+    assert status == 0
+    assert json.loads(out)[0]["success"]["any_heading"] > 0.85
+
+
+def test_success_at_the_given_heading_only_is_called_that(chair_result):
+    from dataclasses import replace
+
+    held = replace(chair_result.verdicts["any_heading"], outcome="held", success=0.2)
+    result = replace(chair_result, verdicts={**chair_result.verdicts, "any_heading": held})
+    assert result.to_json()["reached"] == "given_heading"
+    assert "reached only at the given heading" in describe(result, Path("out"))
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("from advshape.cli.main import main; main(['list'])", {"torch", "numba", "scipy", "trimesh"}),
+        (
+            "import advshape, advshape.attacks.knn; advshape.train; advshape.classify(advshape.load_victim(), 'chair')",
+            {"trimesh", "igl", "lagrange", "manifold3d"},
+        ),
+    ],
+)
+def test_imports_are_lazy(code, unwanted):
+    run = subprocess.run(
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    assert not unwanted & set(run.stdout.split())

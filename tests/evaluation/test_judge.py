@@ -1,0 +1,73 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pytest
+import trimesh
+
+import advshape
+from advshape.attacks.base import Proposal
+from advshape.attacks.goal import Goal
+from advshape.evaluation.distortion import surface_distortion
+from advshape.evaluation.verdict import decide
+from advshape.geometry.mesh import Mesh
+from advshape.geometry.queries import MeshIndex
+
+
+class Scripted:
+    """A victim whose "clouds" are its answers."""
+
+    classes = "a", "b", "c"
+
+    def scores(self, answers):
+        return np.eye(3)[answers]
+
+
+@pytest.mark.parametrize(
+    ("target", "clean", "adversarial", "outcome", "success"),
+    [
+        (None, [0, 0, 0, 0], [1, 2, 1, 0], "broken", 0.75),
+        (2, [0, 0, 0, 0], [1, 2, 1, 0], "held", 0.25),
+        (None, [0, 0, 0, 1], [0, 0, 0, 1], "held", 0),
+        (None, [0, 1, 1, 1], [1, 1, 1, 1], "clean_wrong", 1),
+        (None, [1, 1, 1, 1], [1, 1, 1, 1], "clean_wrong", None),
+    ],
+)
+def test_success_leaves_out_draws_that_the_clean_object_fails(target, clean, adversarial, outcome, success):
+    verdict = decide(Scripted(), Goal(0, target), clean, adversarial)
+    assert (verdict.outcome, verdict.success) == (outcome, success)
+
+
+def test_removing_a_part_costs_as_much_as_adding_one(rng):
+    cube = trimesh.creation.box()
+    alone, pair = (
+        MeshIndex(Mesh(m.vertices, m.faces)) for m in (cube, cube + cube.copy().apply_translation([3, 0, 0]))
+    )
+    for one, other in ((alone, pair), (pair, alone)):
+        assert surface_distortion(one, other, rng)[:2] == pytest.approx((1.25, 3), abs=0.05)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    factor: float = 1.0
+    needs_solid: ClassVar[bool] = False
+
+    def run(self, task):
+        return Proposal(1, points=task.cloud.points * [1, 1, self.factor])
+
+
+@pytest.mark.parametrize("factor", [0.1, np.nan])
+def test_an_attack_that_breaks_its_budget_is_not_evaluated(quick_victim, factor):
+    with pytest.raises(advshape.InputError, match="budget"):
+        advshape.attack(quick_victim, "chair", method=Stretch(factor))
+
+
+def test_a_failed_reconstruction_does_not_count_as_robustness(quick_victim, monkeypatch):
+    def fail(cloud):
+        raise advshape.InputError("no surface")
+
+    monkeypatch.setattr("advshape.api.one_attack.reconstruct", fail)
+    result = advshape.attack(quick_victim, "chair", method=Stretch())
+    assert (result.verdicts["points"].outcome, result.verdicts["uniform"].outcome) == ("held", "not_evaluated")
+    assert result.success["uniform"] is None
+    assert "no surface" in result.problem

@@ -1,0 +1,82 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import advshape
+from advshape.catalogue import MODELS
+from advshape.formats.hdf5 import load_split
+from advshape.geometry.samples import SAMPLES
+from advshape.models.layouts import public_state
+from advshape.models.model_file import save_model
+from advshape.models.network import Options
+from advshape.models.pointnet import PointNet
+from advshape.training.scoring import score
+
+
+def test_the_default_model_gets_every_sample_right(victim):
+    assert [prediction.label for prediction in advshape.classify(victim, SAMPLES)] == list(SAMPLES)
+
+
+def test_bundled_weights_stay_under_25_mb():
+    files = list((Path(advshape.__file__).parent / "models/weights").iterdir())
+    assert {file.name for file in files} == {entry.source for entry in MODELS.values()}
+    assert sum(file.stat().st_size for file in files) < 25e6
+
+
+@pytest.mark.parametrize(("name", "least"), [("ssg-1024", 0.86), ("ssg-2048", 0.86), ("pointnet", 0.82)])
+def test_bundled_models_on_a_fifth_of_the_test_split(data, name, least):
+    clouds = load_split(data / "modelnet40_hdf5_2048", "test")
+    assert score(advshape.load_victim(name), clouds[np.arange(0, len(clouds), 5)])["rate"] > least
+
+
+def test_a_public_checkpoint_has_its_known_accuracy(data):
+    clouds = load_split(data / "modelnet40_hdf5_2048", "test")
+    victim = advshape.load_victim(data / "checkpoints/ssg_modelnet40.pth")
+    assert score(victim, clouds[np.arange(0, len(clouds), 10)])["correct"] == 210
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda state: {"model_state_dict": state, "epoch": 3, "instance_acc": np.float64(0.9)},
+        lambda state: {f"module.{key}": value for key, value in state.items()},
+    ],
+)
+def test_wrapped_checkpoints_load_with_what_they_do_not_record(tmp_path, wrap):
+    network = PointNet(Options(3))
+    torch.save(wrap(public_state(network)), tmp_path / "model.pth")
+    with pytest.raises(advshape.InputError, match="3 outputs.*--classes"):
+        advshape.load_victim(tmp_path / "model.pth")
+    victim = advshape.load_victim(tmp_path / "model.pth", classes="a,b_c,d", points=64, up="z")
+    clouds = torch.randn(2, 64, 3)
+    assert (victim.classes, victim.points, victim.up) == (("a", "b_c", "d"), 64, "z")
+    torch.testing.assert_close(victim.module(clouds), network(clouds), atol=1e-3, rtol=1e-3)
+
+
+def test_pickled_code_is_never_run(tmp_path):
+    class Marker:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"model_state_dict": Marker()}, tmp_path / "model.pth")
+    with pytest.raises(advshape.InputError, match="pickled code"):
+        advshape.load_victim(tmp_path / "model.pth")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_model_from_a_later_version_says_so(tmp_path):
+    save_model(tmp_path / "model.safetensors", {"x": torch.ones(1)}, {"format": 99})
+    with pytest.raises(advshape.InputError, match="newer advshape"):
+        advshape.load_victim(tmp_path / "model.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("ssg1024", "Did you mean 'ssg-1024'"), ("gone.pth", "no such model"), ("gone:f", "can't import")],
+)
+def test_unknown_models(name, message):
+    with pytest.raises(advshape.InputError, match=message):
+        advshape.load_victim(name)

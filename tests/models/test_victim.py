@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import advshape
+from advshape.models.probes import check_module, tolerates_turns
+
+
+class Wrapped(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function, self.seen = function, []
+        self.eval()
+
+    def forward(self, clouds):
+        self.seen.append(clouds.detach())
+        return self.function(clouds)
+
+
+def spread(clouds):
+    return 10 * clouds[..., :3].std(1)
+
+
+def victim_of(function, **options):
+    return advshape.Victim(Wrapped(function), ["wide", "tall", "deep"], **{"points": 256, **options})
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (spread, {}),
+        (lambda x: spread(x.mT), {"channels_first": True}),
+        (lambda x: (x.mean(2), spread(x).log_softmax(1), None), {}),
+        (lambda x: {"centre": x.mean(1), "logits": spread(x)}, {}),
+        (lambda x: spread(x).softmax(1), {}),
+    ],
+)
+def test_layouts_and_outputs_give_the_same_probabilities(function, options):
+    expected, found = (advshape.classify(v, "bottle") for v in (victim_of(spread), victim_of(function, **options)))
+    assert found.label == "tall"
+    assert found.probabilities == pytest.approx(expected.probabilities, abs=1e-5)
+
+
+@pytest.mark.parametrize(("up", "label"), [("x", "wide"), ("y", "tall"), ("z", "deep")])
+def test_the_model_gets_its_own_up_axis(up, label):
+    assert advshape.classify(victim_of(spread, up=up), "bottle").label == label
+
+
+def test_the_model_gets_the_size_that_it_was_trained_on(rng):
+    points = rng.uniform([10, 20, 30], [11, 22, 34], (3000, 3))
+    seen = {}
+    for name, way in {"unit": "unit_sphere", "centred": "centred", "raw": "raw", "own": lambda x: x / 2}.items():
+        victim = victim_of(spread, up="z", preprocessing=way)
+        advshape.classify(victim, points)
+        seen[name] = victim.module.seen[-1].numpy()
+    assert np.linalg.norm(seen["unit"], axis=2).max(1) == pytest.approx(1)
+    assert seen["centred"].mean(1) == pytest.approx(0, abs=1e-4)
+    assert np.ptp(seen["centred"], axis=(0, 1)) == pytest.approx([1, 2, 4], rel=0.12)
+    assert seen["raw"].min((0, 1)) == pytest.approx([10, 20, 30], abs=0.05)
+    assert seen["own"] == pytest.approx(seen["raw"] / 2)
+
+
+def test_front_turns_the_shape_about_the_up_axis():
+    assert advshape.classify(victim_of(spread), "sofa").label == "wide"
+    assert advshape.classify(victim_of(spread, front=90), "sofa").label == "deep"
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: spread(x).detach(), "no gradient"),
+        (lambda x: spread(x).round(), "no gradient"),
+        (lambda x: x.mean(2), r"returned \[2, 256\]"),
+        (nn.Conv1d(3, 3, 1), "channels_first"),
+    ],
+)
+def test_a_module_that_cannot_be_attacked_is_refused(function, message):
+    with pytest.raises(advshape.InputError, match=message):
+        advshape.attack(victim_of(function), "chair")
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [(lambda x: spread(x).softmax(1), "probabilities"), (lambda x: spread(x) + torch.randn(3), "random")],
+)
+def test_doubtful_modules_are_pointed_out(function, message, caplog):
+    check_module(victim_of(spread), needs_gradient=True)
+    assert not caplog.text
+    check_module(victim_of(function), needs_gradient=True)
+    assert message in caplog.text
+
+
+def test_a_module_in_training_mode_keeps_its_statistics(caplog):
+    module = nn.Sequential(Wrapped(spread), nn.BatchNorm1d(3))
+    advshape.classify(advshape.Victim(module, "abc"), "chair")
+    assert "training mode" in caplog.text
+    assert module[1].num_batches_tracked == 0
+
+
+def test_tolerance_of_turns_is_probed(victim):
+    assert not tolerates_turns(victim_of(spread))
+    assert tolerates_turns(advshape.Victim(victim.module, victim.classes))
