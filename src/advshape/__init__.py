@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from advshape.formats.shapes import load_shape
     from advshape.geometry.shape import Shape
     from advshape.models.loading import load_victim
+    from advshape.models.modelnet40 import MODELNET40
     from advshape.models.victim import Victim
 
 __version__ = "0.1.0"
 __all__ = [
+    "MODELNET40",
     "InputError",
     "Prediction",
     "Result",
@@ -46,6 +48,7 @@ _HOMES = {
     "formats.shapes": ("load_shape",),
     "geometry.shape": ("Shape",),
     "models.loading": ("load_victim",),
+    "models.modelnet40": ("MODELNET40",),
     "models.victim": ("Victim",),
 }
 

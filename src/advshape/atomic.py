@@ -1,6 +1,5 @@
 """Writes that either finish or leave the old content in place."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ def replacing(target: Path) -> Iterator[Path]:
         yield draft
         if draft.is_dir() and target.is_dir():
             target.rename(old)
-        os.replace(draft, target)
+        draft.replace(target)
     finally:
         if old.exists() and not target.exists():
             old.rename(target)

@@ -15,5 +15,7 @@ ATTACKS = {
 
 MODELS = {
     "ssg-1024": Entry("ssg-1024.safetensors", "PointNet++ SSG on 1,024 points, ModelNet40"),
+    "ssg-2048": Entry("ssg-2048.safetensors", "PointNet++ SSG on 2,048 points, ModelNet40"),
+    "pointnet": Entry("pointnet.safetensors", "PointNet without T-Nets on 1,024 points, ModelNet40"),
 }
 DEFAULT_MODEL = "ssg-1024"

@@ -11,6 +11,7 @@ from advshape.attacks.losses import chamfer_sum, outlier_spacing_sum
 from advshape.attacks.plane_normals import plane_normals
 from advshape.attacks.projections import reset_inward, slide_inward, within_budget
 from advshape.attacks.warp import Warp
+from advshape.geometry.print_checks import base_faces
 from advshape.kernels.backend import Backend
 
 
@@ -64,9 +65,10 @@ def test_normals_follow_the_moved_points():
 @given(seed=st.integers(0, 999))
 def test_a_warp_keeps_the_budget_and_the_bed(solid, seed):
     chair, generator = solid("chair"), torch.Generator().manual_seed(seed)
-    warp, bed = Warp(chair, 0.06, 0.1, keep_bed=True), chair.vertices[:, 2].min()
+    feet = base_faces(chair)
+    warp, bed = Warp(chair, 0.06, 0.1, feet), chair.vertices[:, 2].min()
     controls = torch.randn(warp.at_rest().shape, generator=generator) + 3 * torch.randn(3, generator=generator)
     moved = warp.deformed(chair, warp.projected(controls)).vertices
     assert 0.02 < np.linalg.norm(moved - chair.vertices, axis=1).max() <= 0.1 + 1e-6
     assert moved[:, 2].min() > bed - 1e-7
-    assert moved[chair.vertices[:, 2] == bed, 2] == pytest.approx(bed, abs=1e-7)
+    assert moved[chair.faces[feet], 2] == pytest.approx(bed, abs=1e-7)

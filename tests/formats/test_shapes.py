@@ -173,7 +173,7 @@ def test_arrays_are_never_unpickled(tmp_path):
     np.save(tmp_path / "a.npy", POINTS.astype(object))
     np.savez(tmp_path / "a.npz", POINTS.astype(object))
     for name in ("a.npy", "a.npz"):
-        with pytest.raises(advshape.InputError, match="(?i)object"):
+        with pytest.raises(advshape.InputError, match=r"(?i)object"):
             advshape.load_shape(tmp_path / name)
 
 

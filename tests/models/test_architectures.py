@@ -171,3 +171,10 @@ def test_a_variant_is_refused_and_not_half_loaded(change, message):
     change(state)
     with pytest.raises(InputError, match=message):
         network_from(state)
+
+
+@pytest.mark.parametrize("name", ["ssg", "pointnet with T-Nets and normals", "dgcnn"])
+def test_nothing_is_tied_to_the_cpu(name):
+    clouds = torch.empty(2, 600, 6 if "normals" in name else 3, device="meta", requires_grad=True)
+    logits = NETWORKS[name]().to("meta")(clouds)
+    assert (logits.shape, torch.autograd.grad(logits.sum(), clouds)[0].device.type) == ((2, 7), "meta")

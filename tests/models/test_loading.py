@@ -48,7 +48,7 @@ def test_a_public_checkpoint_has_its_known_accuracy(data):
 def test_wrapped_checkpoints_load_with_what_they_do_not_record(tmp_path, wrap):
     network = PointNet(Options(3))
     torch.save(wrap(public_state(network)), tmp_path / "model.pth")
-    with pytest.raises(advshape.InputError, match="3 outputs.*--classes"):
+    with pytest.raises(advshape.InputError, match=r"3 outputs.*--classes"):
         advshape.load_victim(tmp_path / "model.pth")
     victim = advshape.load_victim(tmp_path / "model.pth", classes="a,b_c,d", points=64, up="z")
     clouds = torch.randn(2, 64, 3)

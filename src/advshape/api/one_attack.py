@@ -21,10 +21,11 @@ from advshape.evaluation.candidates import CandidateCheck
 from advshape.evaluation.conditions import Specimen
 from advshape.evaluation.distortion import point_distortion, surface_distortion
 from advshape.evaluation.judge import Judge, applicable_conditions
-from advshape.evaluation.verdict import Verdict
 from advshape.geometry.cloud import CLOUD_SIZE, Cloud, sample_surface
+from advshape.geometry.mesh import lengths
 from advshape.geometry.normals import estimate_normals, transfer_normals
 from advshape.geometry.poisson import reconstruct
+from advshape.geometry.queries import MeshIndex
 from advshape.geometry.scanner import Scanner
 from advshape.geometry.shape import Shape
 from advshape.models.victim import MILLIMETRES, Victim
@@ -78,14 +79,12 @@ def attack_shape(
     proposal = method.run(task)
 
     rng = shape.rng(seed, "judge")
+    _check_budget(clean, proposal, budget, rng)
     adversarial, problem = _realise(subject, proposal, victim.normals, rng)
     distortion = _distortion(clean, adversarial, proposal, rng)
     conditions = applicable_conditions(clean.mesh is not None, proposal.mesh is None, bool(victim.any_heading))
-    if distortion["max_surface_distance" if proposal.mesh else "max_point_shift"] > budget * (1 + 1e-4):
-        problem, verdicts = "the attack exceeded its budget.", dict.fromkeys(conditions, Verdict("not_evaluated"))
-    else:
-        judge = Judge(victim, goal, scanner, any_heading, rng)
-        verdicts = {condition: judge.verdict(condition, clean, adversarial) for condition in conditions}
+    judge = Judge(victim, goal, scanner, any_heading, rng)
+    verdicts = {condition: judge.verdict(condition, clean, adversarial) for condition in conditions}
 
     size_mm = clean.mesh.longest_side / subject.printer.mm if clean.mesh else None
     used = asdict(replace(settings, budget=budget * unit)) | {"size_mm": size_mm and round(size_mm, 6)}
@@ -108,6 +107,16 @@ def attack_shape(
             "seconds": round(time.perf_counter() - started, 2),
         },
     )
+
+
+def _check_budget(clean: Specimen, proposal: Proposal, budget: float, rng: np.random.Generator) -> None:
+    """The attack's own kind of constraint, checked again from outside."""
+    if proposal.mesh:
+        furthest = surface_distortion(clean.index, MeshIndex(proposal.mesh), rng).max_surface_distance
+    else:
+        furthest = lengths(np.asarray(proposal.points) - clean.cloud.points).max()
+    if not furthest <= budget * (1 + 1e-4):
+        raise InputError(f"the attack moved it by {furthest:.3g} radii, past the budget, so it was not evaluated.")
 
 
 def _realise(

@@ -94,10 +94,10 @@ class Bench:
         matches = bool(deviation.mean() < _WORST_FIT * radius and coverage > _LEAST_COVERAGE)
         cloud, verdicts = Cloud(points, self._index.closest(points).normals), {}
         for name in ("uniform", "any_heading")[: 1 + self._turns]:
-            shown = (part.subsets(DRAWS, self._victim.points, rng) for part in (self._control, cloud))
+            control, shown = (part.subsets(DRAWS, self._victim.points, rng) for part in (self._control, cloud))
             angles = random_headings(DRAWS, rng) if name == "any_heading" else None
             verdicts[name] = (
-                decide(self._victim, self._goal, *shown, angles=angles) if matches else Verdict("not_evaluated")
+                decide(self._victim, self._goal, control, shown, angles) if matches else Verdict("not_evaluated")
             )
         mean, p95 = float(deviation.mean()), float(np.quantile(deviation, 0.95))
         return Verification(

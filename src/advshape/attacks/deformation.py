@@ -9,8 +9,8 @@ from advshape.attacks.balance import Balance
 from advshape.attacks.base import MAX_AREA_RATIO, Task
 from advshape.attacks.projections import dots
 from advshape.attacks.sightings import Sightings
-from advshape.attacks.warp import Warp
 from advshape.attacks.wall_guard import WallGuard
+from advshape.attacks.warp import Warp
 from advshape.geometry.cloud import Cloud, choose_faces
 from advshape.geometry.mesh import Indices, Mesh, unit
 from advshape.geometry.print_checks import MIN_BASE_MM2, feet

@@ -28,12 +28,13 @@ class Adam:
 
     def __init__(self, rate: float) -> None:
         self.rate, self._steps = rate, 0
-        self._mean = self._power = torch.zeros(())
 
     def step(self, parameters: Tensor, gradient: Tensor) -> None:
+        if self._steps == 0:
+            self._mean, self._power = torch.zeros_like(gradient), torch.zeros_like(self._squared(gradient))
         self._steps += 1
-        self._mean = self._mean.lerp(gradient, 1 - self.decays[0])
-        self._power = self._power.lerp(self._squared(gradient), 1 - self.decays[1])
+        self._mean.lerp_(gradient, 1 - self.decays[0])
+        self._power.lerp_(self._squared(gradient), 1 - self.decays[1])
         mean_bias, power_bias = (1 - decay**self._steps for decay in self.decays)
         parameters.addcdiv_(self._mean, self._scale(self._power / power_bias), value=-self.rate / mean_bias)
 

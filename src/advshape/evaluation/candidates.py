@@ -1,7 +1,6 @@
 """The check that an attack may call on its own candidates. The judge later draws afresh."""
 
 from dataclasses import dataclass
-
 from statistics import NormalDist
 
 import numpy as np
@@ -54,8 +53,8 @@ class CandidateCheck:
         for kind in kinds[self.scanner.single_view :]:
             margins = np.empty(0)
             for clouds in np.split(kind(), _ROUNDS):
-                clouds = turned(clouds, self.any_heading * random_headings(len(clouds), self.rng))
-                scores = torch.from_numpy(self.victim.scores(clouds, Backend.FAST))
+                shown = turned(clouds, self.any_heading * random_headings(len(clouds), self.rng))
+                scores = torch.from_numpy(self.victim.scores(shown, Backend.FAST))
                 margins = np.append(margins, self.goal.margin(scores).numpy())
                 if (estimate := _estimated_success(margins)) < 1 - 3 * (1 - required):
                     break

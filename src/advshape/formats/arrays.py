@@ -35,7 +35,7 @@ def read_npy(path: Path) -> Content:
 
 
 def read_npz(path: Path) -> Content:
-    with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         if archive.zip and sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
             raise InputError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GB.")
         keys = {key.lower(): key for key in archive.files}

@@ -29,7 +29,7 @@ def _mesh(points: Floats, content: Content) -> Mesh:
         outside = polygons[~((polygons >= 0) & (polygons < len(points)))]
         if len(outside):
             raise InputError(f"a face refers to vertex {outside[0]}, which is out of range: there are {len(points)}.")
-        if not (np.abs(points) < _LARGEST).all(1)[polygons.astype(np.int64)].all():
+        if not (np.abs(points) < _LARGEST)[polygons.astype(np.int64)].all():
             raise InputError("a face has a vertex that is not a finite number.")
     mesh = Mesh(points, np.concatenate([triangulated(points, part.astype(np.int64)) for part in content.polygons]))
     mesh = mesh.select(mesh.face_areas > 0)

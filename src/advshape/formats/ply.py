@@ -55,7 +55,8 @@ def read(path: Path) -> Content:
 def _header(file: BinaryIO) -> tuple[str, list[_Element], str | None]:
     if file.readline(16).decode("utf-8-sig", "replace").strip().lower() != "ply":
         raise InputError("it doesn't start with 'ply'.")
-    order, up = "", None
+    order: Any = ""
+    up = None
     elements: list[_Element] = []
     for raw in file:
         line = raw.decode(errors="replace")
@@ -83,7 +84,7 @@ def _corner_column(face: _Element) -> int:
 
 
 def _text_body(file: BinaryIO, elements: list[_Element], names: list[str]) -> tuple[NDArray[Any], Sequence[Any]]:
-    polygons = []
+    polygons: Sequence[Any] = []
     with io.TextIOWrapper(file, "utf-8", "replace") as text:
         lines = meaningful(text)
         for element in elements:
@@ -97,7 +98,8 @@ def _text_body(file: BinaryIO, elements: list[_Element], names: list[str]) -> tu
 
 
 def _binary_body(file: BinaryIO, elements: list[_Element], names: list[str]) -> tuple[NDArray[Any], Sequence[Any]]:
-    data, polygons = memoryview(file.read()), []
+    data = memoryview(file.read())
+    polygons: Sequence[Any] = []
     for element in elements:
         columns, used = _binary_columns(data, element)
         data = data[used:]

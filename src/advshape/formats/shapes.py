@@ -41,7 +41,7 @@ _IMPOSTORS = {
 
 
 def load_shape(source: Any, up: str | None = None) -> Shape:
-    """Read a file, or take a sample's name, an array, a tensor or a trimesh object. `up` overrides what the format says."""
+    """Take a file, a sample's name, an array, a tensor or a trimesh object. `up` overrides the format's axis."""
     is_file = isinstance(source, str | PathLike)
     try:
         shape = source if isinstance(source, Shape) else _from_file(Path(source)) if is_file else _from_memory(source)

@@ -12,7 +12,7 @@ _CLEARANCE = 0.03
 
 
 def contour(field: Field) -> Mesh:
-    """Marching cubes, in grid coordinates, facing the positive side. Only cells that the surface crosses are visited."""
+    """Marching cubes, in grid coordinates, facing the positive side. It visits only cells on the surface."""
     inside = (field < 0).view(np.uint8)
     inside = inside[1:] + inside[:-1]
     inside = inside[:, 1:] + inside[:, :-1]

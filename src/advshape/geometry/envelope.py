@@ -42,7 +42,7 @@ def envelope(soup: Mesh, wall: float, cell: float) -> Mesh:
         rods = np.concatenate([_struts(parts), _membranes(parts[0], 0.5 * wall / cell)])
         if len(rods) == 0:
             break
-        axes = Mesh(rods.reshape(-1, 3), 2 * np.arange(len(rods))[:, None] + [0, 1, 1])
+        axes = Mesh(rods.reshape(-1, 3), np.arange(2 * len(rods)).reshape(-1, 2)[:, [0, 1, 1]])
         field = np.minimum(field, _distance(axes, field.shape) - (half_wall + 0.4))
     return to_grid.inverse().mesh(parts[0])
 

@@ -68,7 +68,8 @@ def feet(mesh: Mesh, area: float) -> Indices:
     """Three patches of the base, far apart, that together have about `area`, or the whole base if it has less."""
     base = base_faces(mesh)
     centres = mesh.face_centres[base]
-    away, chosen = lengths(centres - centres.mean(0)), []
+    away = lengths(centres - centres.mean(0))
+    chosen: list[Indices] = []
     for _ in range(3):
         distances = lengths(centres - centres[away.argmax()])
         away, nearest = np.minimum(away, distances) if chosen else distances, base[distances.argsort()]

@@ -15,7 +15,7 @@ _NEIGHBOURS = 14
 def thinned(points: Floats, limit: int) -> Floats:
     """At most `limit` distinct points, averaged over cells, which evens out a scan's density and noise."""
     cell, low = np.ptp(points, axis=0).max() / 1024, points.min(0)
-    weights = np.ones(len(points))
+    weights: np.ndarray = np.ones(len(points))
     while True:
         keys = ((points - low) / cell).astype(np.int64) @ [1 << 22, 1 << 11, 1]
         cells = np.unique(keys, return_inverse=True)[1]

@@ -9,11 +9,11 @@ from torch import nn
 
 from advshape.catalogue import DEFAULT_MODEL, MODELS
 from advshape.errors import InputError, unknown_name
-from advshape.models import modelnet40
 from advshape.models.checkpoints import read_checkpoint
 from advshape.models.device import resolve_device
 from advshape.models.layouts import network_from
 from advshape.models.model_file import read_model
+from advshape.models.modelnet40 import MODELNET40
 from advshape.models.victim import Victim
 from advshape.plugins import import_factory
 
@@ -69,12 +69,11 @@ def _from_file(path: Path, given: dict[str, Any]) -> Victim:
         network = network_from(tensors)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    recorded = {key: card[key] for key in ("classes", "points", "up", "any_heading") if key in card}
-    options = {"classes": modelnet40.CLASSES, **recorded, **given}
+    recorded: dict[str, Any] = {key: card[key] for key in ("classes", "points", "up", "any_heading") if key in card}
+    options: dict[str, Any] = {"classes": MODELNET40, **recorded, **given}
     if len(options["classes"]) != network.options.classes:
-        raise InputError(
-            f"{path}: it has {network.options.classes} outputs, not {len(options['classes'])}. Name its classes with --classes."
-        )
+        counts = f"{network.options.classes} outputs, not {len(options['classes'])}"
+        raise InputError(f"{path}: it has {counts}. Name its classes with --classes.")
     return Victim(network, normals=network.options.normals, **options)
 
 
@@ -82,7 +81,7 @@ def _from_factory(spec: str, given: dict[str, Any]) -> Victim:
     made = import_factory(spec)
     made = made() if callable(made) and not isinstance(made, nn.Module) else made
     if isinstance(made, nn.Module):
-        return Victim(made, **{"classes": modelnet40.CLASSES, **given})
+        return Victim(made, **{"classes": MODELNET40, **given})
     if not isinstance(made, Victim):
         raise InputError(
             f"'{spec}' gave a {type(made).__name__}; it must give an advshape.Victim or a torch.nn.Module."

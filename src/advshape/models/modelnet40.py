@@ -5,4 +5,4 @@ airplane bathtub bed bench bookshelf bottle bowl car chair cone cup curtain desk
 guitar keyboard lamp laptop mantel monitor night_stand person piano plant radio range_hood sink sofa stairs stool
 table tent toilet tv_stand vase wardrobe xbox
 """
-CLASSES = tuple(_NAMES.split())
+MODELNET40 = tuple(_NAMES.split())

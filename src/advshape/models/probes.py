@@ -15,7 +15,8 @@ from advshape.models.victim import Victim
 
 log = logging.getLogger(__name__)
 _HEADINGS = 8
-_TOLERATED_CHANGE = 0.12
+_TOLERATED_CHANGE = 0.04
+"""Models trained at random headings measure about 0.01; one trained without them measured 0.13."""
 
 
 def _sample_clouds(name: str, count: int, points: int) -> np.ndarray:

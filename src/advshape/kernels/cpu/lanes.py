@@ -58,8 +58,9 @@ def _repeat(builder: Any, scalar: Any) -> Any:
     return _shuffle(builder, single, single, [0] * WIDTH)
 
 
-def _address(context: Any, builder: Any, kind: Any, matrix: Any, row: Any, column: Any, element: Any) -> Any:
-    """Where `column`, counted in values of type `element`, lies in a row of the matrix."""
+def _address(context: Any, builder: Any, kind: Any, place: Any, element: Any) -> Any:
+    """Of `place`: a matrix, a row, and a column that is counted in values of type `element`."""
+    matrix, row, column = place
     array = context.make_array(kind)(context, builder, matrix)
     start = builder.gep(array.data, [builder.mul(row, builder.extract_value(array.shape, 1))])
     return builder.gep(builder.bitcast(start, element.as_pointer()), [column])
@@ -135,8 +136,8 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if matrix.dtype == types.float32:
-            return _read(builder, _address(context, builder, matrix, *values, _F32), _FLOATS)
-        return builder.fpext(_read(builder, _address(context, builder, matrix, *values, _BFloat()), _HALVES), _FLOATS)
+            return _read(builder, _address(context, builder, matrix, values, _F32), _FLOATS)
+        return builder.fpext(_read(builder, _address(context, builder, matrix, values, _BFloat()), _HALVES), _FLOATS)
 
     return _LANES(matrix, types.intp, types.intp), emit
 
@@ -149,7 +150,7 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
         *place, vector = values
         if matrix.dtype != types.float32:
             vector = builder.fptrunc(vector, _HALVES)
-        address = _address(context, builder, matrix, *place, vector.type.element)
+        address = _address(context, builder, matrix, place, vector.type.element)
         builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=2)
 
     return types.none(matrix, types.intp, types.intp, _LANES), emit
@@ -162,7 +163,7 @@ def _dot_pairs(builder: Any, sums: Any, left: Any, right: Any) -> Any:
         part, *pairs = (_shuffle(builder, v, v, list(range(start, start + 16))) for v in (sums, left, right))
         halves = [builder.bitcast(pair, ir.VectorType(_BFloat(), 32)) for pair in pairs]
         parts.append(_call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", part.type, part, *halves))
-    low, high = (_shuffle(builder, *parts[i : i + 2], list(range(32))) for i in (0, 2))
+    low, high = (_shuffle(builder, parts[i], parts[i + 1], list(range(32))) for i in (0, 2))
     return _shuffle(builder, low, high, list(range(64)))
 
 
@@ -172,9 +173,9 @@ def multiply_add(typing: Any, sums: Any, left: Any, row: Any, step: Any, right: 
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector, combine = (_FLOATS, None) if left.dtype == types.float32 else (_PAIRS, _dot_pairs)
-        scalar = builder.load(_address(context, builder, left, *values[1:4], vector.element))
+        scalar = builder.load(_address(context, builder, left, values[1:4], vector.element))
         start = context.get_constant(types.intp, 0)
-        weights = _read(builder, _address(context, builder, right, *values[4:], start, vector.element), vector)
+        weights = _read(builder, _address(context, builder, right, (*values[4:], start), vector.element), vector)
         if combine is None:
             return _fma(builder, _repeat(builder, scalar), weights, values[0])
         return combine(builder, values[0], _repeat(builder, scalar), weights)

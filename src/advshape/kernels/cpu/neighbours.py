@@ -1,4 +1,4 @@
-"""Exact nearest neighbours. Points are binned along their longest axis, and each query searches outward from its bin."""
+"""Exact nearest neighbours. Points are binned along their longest axis, and a query searches outward from its bin."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -47,7 +47,7 @@ def _find_winners(upstream: Matrix, winners: Matrix, members: Matrix, lists: Mat
     Written without branches: whether a channel is live is too random to predict.
     """
     channels, rows, points, row_of_member = lists[0], lists[1], lists[2], lists[3]
-    live = count = np.int64(0)
+    live = count = 0
     for channel in range(len(upstream)):
         channels[live] = channel
         live += upstream[channel] != 0
@@ -161,7 +161,7 @@ def backward(
     d_terms, d_centre_terms = scratch(points, width, floats), scratch(groups, width, floats)
     no_bias, no_feature_bias = np.zeros((1, width), np.float32), np.zeros((1, inputs), np.float32)
     lists = np.zeros((4, max(size, upstream.shape[1]) + 1), np.int64)
-    channels, rows, winning_points, top = lists[0], lists[1], lists[2], np.int64(0)
+    channels, rows, winning_points, top = lists[0], lists[1], lists[2], 0
 
     for group in range(groups):
         live, count = _find_winners(upstream[group], winners[group], cloud.members[group], lists)

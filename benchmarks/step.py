@@ -1,0 +1,71 @@
+"""The time of one step of the paper's attack, beside the plain dense version, and the peak memory."""
+
+import argparse
+import resource
+import time
+from itertools import islice
+from types import SimpleNamespace
+
+import numpy as np
+import torch
+
+import advshape
+from advshape.api.batches import run_each
+from advshape.attacks.goal import Goal
+from advshape.attacks.knn import KNN, MovedPoints
+from advshape.attacks.loop import Adam, descend
+from advshape.attacks.losses import chamfer_sum, outlier_spacing_sum
+from advshape.geometry.cloud import CLOUD_SIZE
+from advshape.geometry.samples import SAMPLES
+from advshape.kernels.backend import Backend
+
+
+def sample_clouds(count, points):
+    shapes = [advshape.load_shape(SAMPLES[index % len(SAMPLES)]) for index in range(count)]
+    return [shape.frame.cloud(shape.sample(points, np.random.default_rng(0))) for shape in shapes]
+
+
+def fast_step(victim, objects, steps):
+    """All 10,000 points. κ is infinite, so no step skips its backward pass."""
+
+    def work(cloud, report):
+        task = SimpleNamespace(victim=victim, goal=Goal(0), cloud=cloud, budget=0.1, rng=np.random.default_rng(0))
+        list(islice(descend(MovedPoints(KNN(confidence=np.inf), task), Adam(KNN.rate)), steps))
+
+    clouds, start = sample_clouds(objects, CLOUD_SIZE), time.perf_counter()
+    list(run_each(work, clouds, side_by_side=True, description="", progress=False))
+    return (time.perf_counter() - start) / objects / steps
+
+
+def plain_step(victim, batch):
+    """Dense float32 PyTorch. It moves only the victim's own number of points, as the public ports do."""
+    clean = torch.tensor(np.array([cloud.points for cloud in sample_clouds(batch, victim.points)])).float()
+    moved, optimiser, times = clean.clone().requires_grad_(), Adam(KNN.rate), []
+    for _ in range(7):
+        start = time.perf_counter()
+        loss = Goal(0).margin(victim.logits(moved, Backend.PLAIN))
+        loss = loss + KNN.chamfer_weight * chamfer_sum(moved, clean, Backend.PLAIN)
+        smoothing = outlier_spacing_sum(moved, moved, KNN.neighbours, KNN.outlier_sigmas, Backend.PLAIN)
+        optimiser.step(moved.detach(), *torch.autograd.grad((loss + KNN.smoothing_weight * smoothing).sum(), moved))
+        times.append((time.perf_counter() - start) / batch)
+    return np.median(times[2:])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="ssg-1024")
+    parser.add_argument("--steps", type=int, default=200)
+    args = parser.parse_args()
+    victim = advshape.load_victim(args.model)
+    fast_step(victim, 1, 3)
+    fast = {objects: fast_step(victim, objects, args.steps) for objects in (1, 8)}
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    plain = min(plain_step(victim, batch) for batch in (1, 2, 4, 8))
+    print(f"{torch.get_num_threads()} cores; peak memory of the fast runs {memory:.2f} GB")
+    print(f"plain, best batch size: {1e3 * plain:.1f} ms per object and step")
+    for objects, seconds in fast.items():
+        print(f"fast, {objects} at once: {1e3 * seconds:.2f} ms, {plain / seconds:.1f} times faster")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""Both error rates of the up-axis check, on a Z-up folder of CLASS/test/FILE and on ModelNet40's HDF5 files."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import advshape
+from advshape.api.up_axis import better_axis, label_probabilities
+from advshape.formats.hdf5 import load_split
+from advshape.geometry.axes import to_z_up
+
+
+def report(name, victim, labelled_shapes):
+    answers = []
+    for shape, label in labelled_shapes:
+        lying = replace(shape, points=shape.points @ to_z_up("y"))
+        answers.append([better_axis(np.array(label_probabilities(victim, it, label))) for it in (shape, lying)])
+    upright, lying = zip(*answers, strict=True)
+    print(f"{name}: of {len(answers)} upright, {len(answers) - upright.count(None)} stopped falsely;", end=" ")
+    print(f"of as many with Y up, {lying.count('y')} told Y, {lying.count('x')} told X, {lying.count(None)} missed")
+
+
+if __name__ == "__main__":
+    victim, clouds = advshape.load_victim(), load_split(Path(sys.argv[2]), "test")
+    paths = sorted(Path(sys.argv[1]).glob("*/test/*"))
+    report("objects", victim, ((advshape.load_shape(path), path.parent.parent.name) for path in paths))
+    rows = range(0, len(clouds), 10)
+    report(
+        "every tenth test cloud",
+        victim,
+        ((advshape.load_shape(clouds.points[i]), clouds.classes[clouds.labels[i]]) for i in rows),
+    )
