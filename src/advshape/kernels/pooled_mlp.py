@@ -15,7 +15,7 @@ from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, forward
 from advshape.kernels.cpu.products import TILE, as_matrix, as_panels, padded
 from advshape.kernels.grouping import Groups, take
 from advshape.kernels.packing import PackCache
-from advshape.kernels.threads import for_each, in_chunks
+from advshape.kernels.threads import core_count, for_each, in_chunks
 
 
 class Layers(NamedTuple):
@@ -86,7 +86,14 @@ class _Compiled(torch.autograd.Function):
         clouds = [Cloud(*parts) for parts in zip(positions, as_matrix(features), middles, members, counts, strict=True)]
         outputs = len(packed.layers.last)
         pooled, winners = (torch.empty(*centres.shape[:2], padded(outputs)).numpy() for _ in range(2))
-        for_each(lambda i: forward(clouds[i], packed.forward, pooled[i], winners[i]), len(clouds))
+        # With more cores than clouds, each cloud's groups are shared out too.
+        parts = max(1, min(core_count() // len(clouds), centres.shape[1] // 32))
+
+        def run(job: int) -> None:
+            i, part = divmod(job, parts)
+            forward(clouds[i], packed.forward, part, parts, pooled[i], winners[i])
+
+        for_each(run, parts * len(clouds))
         ctx.clouds, ctx.packed, ctx.winners, ctx.radius = clouds, packed, winners, groups.radius
         return torch.from_numpy(pooled[..., :outputs])
 

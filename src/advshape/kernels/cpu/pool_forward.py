@@ -89,12 +89,12 @@ def _pool_last_layer(rows: Matrix, count: int, last: Matrix, group: int, pooled:
 
 
 @kernel
-def forward(cloud: Cloud, weights: ForwardWeights, pooled: Matrix, winners: Matrix) -> None:
-    """Fill `pooled` [groups, outputs], and `winners` with the member that gave each maximum."""
+def forward(cloud: Cloud, weights: ForwardWeights, part: int, parts: int, pooled: Matrix, winners: Matrix) -> None:
+    """Fill one of `parts` of `pooled` [groups, outputs], and of `winners`: the member that gave each maximum."""
     terms, size = point_terms(cloud, weights), cloud.members.shape[1]
     first = scratch(size, weights.first_bias.shape[1], weights.middle)
     middle = scratch(size, weights.middle_bias.shape[1], weights.middle)
-    for group in range(len(cloud.centres)):
+    for group in range(part, len(cloud.centres), parts):
         count = cloud.counts[group]
         first_layer(terms, cloud.members[group], count, cloud.centres, group, weights.position, first)
         dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
