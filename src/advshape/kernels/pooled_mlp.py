@@ -10,8 +10,9 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from advshape.kernels.backend import Backend
+from advshape.kernels.cpu.lanes import WIDTH
 from advshape.kernels.cpu.pool_backward import BackwardWeights, InputGradients, WeightGradients, backward
-from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, forward
+from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, Trace, forward
 from advshape.kernels.cpu.products import TILE, as_matrix, as_panels, padded
 from advshape.kernels.grouping import Groups, take
 from advshape.kernels.packing import PackCache
@@ -86,15 +87,19 @@ class _Compiled(torch.autograd.Function):
         clouds = [Cloud(*parts) for parts in zip(positions, as_matrix(features), middles, members, counts, strict=True)]
         outputs = len(packed.layers.last)
         pooled, winners = (torch.empty(*centres.shape[:2], padded(outputs)).numpy() for _ in range(2))
+        traced = len(centres[0]) * any(ctx.needs_input_grad)
+        widths = packed.forward.first_bias.shape[1], packed.forward.middle_bias.shape[1]
+        active = (np.empty((len(clouds), traced, members.shape[2], width // WIDTH), np.uint64) for width in widths)
+        traces = [Trace(*parts) for parts in zip(winners, *active, strict=True)]
         # With more cores than clouds, each cloud's groups are shared out too.
         parts = max(1, min(core_count() // len(clouds), centres.shape[1] // 32))
 
         def run(job: int) -> None:
             i, part = divmod(job, parts)
-            forward(clouds[i], packed.forward, part, parts, pooled[i], winners[i])
+            forward(clouds[i], packed.forward, part, parts, pooled[i], traces[i])
 
         for_each(run, parts * len(clouds))
-        ctx.clouds, ctx.packed, ctx.winners, ctx.radius = clouds, packed, winners, groups.radius
+        ctx.clouds, ctx.packed, ctx.traces, ctx.radius = clouds, packed, traces, groups.radius
         return torch.from_numpy(pooled[..., :outputs])
 
     @staticmethod
@@ -111,7 +116,7 @@ class _Compiled(torch.autograd.Function):
             for i in chunk:
                 if upstream[i].any():
                     d_inputs = InputGradients(d_xyz[i], d_features[i], d_centres[i])
-                    backward(clouds[i], weights, transposed, ctx.winners[i], upstream[i], d_inputs, sums, ctx.radius)
+                    backward(clouds[i], weights, transposed, ctx.traces[i], upstream[i], d_inputs, sums, ctx.radius)
             return sums
 
         sums = in_chunks(run, len(clouds))

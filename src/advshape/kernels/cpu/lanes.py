@@ -105,6 +105,13 @@ def greater_bits(builder: Any, a: Any, b: Any) -> Any:
     return builder.zext(builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(WIDTH)), ir.IntType(64))
 
 
+@_operation(_LANES, types.uint64, _LANES)
+def where_set(builder: Any, bits: Any, a: Any) -> Any:
+    """a[i] where bit i is set, and zero elsewhere."""
+    mask = builder.bitcast(builder.trunc(bits, ir.IntType(WIDTH)), ir.VectorType(ir.IntType(1), WIDTH))
+    return builder.select(mask, a, _FLOATS(None))
+
+
 @_operation(types.int64, types.uint64)
 def lowest_bit(builder: Any, bits: Any) -> Any:
     return builder.cttz(bits, ir.IntType(1)(0))

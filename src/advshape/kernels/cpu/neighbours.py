@@ -1,96 +1,121 @@
-"""Exact nearest neighbours. Points are binned along their longest axis, and a query searches outward from its bin."""
+"""Exact nearest neighbours.
+
+Points are sorted along a Z-curve, so that each vector of them is a compact block. A query searches
+its own block, and then only those whose bounding boxes could hold something nearer.
+"""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from advshape.compiled import helper, kernel
-from advshape.kernels.cpu.lanes import WIDTH, fma, greater_bits, load, lowest_bit, splat
+from advshape.compiled import helper, inlined, kernel
+from advshape.kernels.cpu.lanes import (
+    WIDTH,
+    fma,
+    greater_bits,
+    largest,
+    load,
+    lowest_bit,
+    splat,
+    where_greater,
+    where_set,
+)
+from advshape.kernels.cpu.products import maximum
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
-_BINS = 1024
+_SIDE = 16
+_SPREAD = np.array([int(f"{cell:b}", 8) for cell in range(_SIDE)])
+"""Each cell number with two zeros between its bits."""
 
 
 @helper
-def _longest_axis(points: Floats) -> tuple[int, float, float]:
-    """The axis, and its low end and extent as a sample of the points gives them."""
-    axis, start, extent = 0, 0.0, 1e-30
-    for candidate in range(3):
-        low, high = np.inf, -np.inf
-        for point in range(0, len(points), len(points) // 128 + 1):
-            low, high = min(low, points[point, candidate]), max(high, points[point, candidate])
-        if high - low > extent:
-            axis, start, extent = candidate, low, high - low
-    return axis, start, extent
+def _bounds(points: Floats) -> tuple[float, float, float, float]:
+    """The low corner and the cells for each unit of length, from a sample of the points."""
+    x = y = z = np.inf
+    for point in range(0, len(points), len(points) // 128 + 1):
+        x, y, z = min(x, points[point, 0]), min(y, points[point, 1]), min(z, points[point, 2])
+    extent = 1e-30
+    for point in range(0, len(points), len(points) // 128 + 1):
+        extent = max(extent, points[point, 0] - x, points[point, 1] - y, points[point, 2] - z)
+    return x, y, z, _SIDE / extent
 
 
-@helper
-def _bin(value: float, low: float, extent: float) -> int:
-    return min(max(int((value - low) * (_BINS / extent)), 0), _BINS - 1)
+@inlined
+def _key(points: Floats, point: int, bounds: tuple[float, float, float, float]) -> int:
+    key = 0
+    for axis in range(3):
+        key += _SPREAD[min(max(int((points[point, axis] - bounds[axis]) * bounds[3]), 0), _SIDE - 1)] << axis
+    return key
 
 
-@helper
-def _search_block(rows: Floats, block: int, queries: Floats, query: int, best: Floats, found: Indices) -> None:
-    """Merge one block of points into the sorted lists `best` and `found[query]`."""
+@inlined
+def _squared_length(x: Any, y: Any, z: Any) -> Any:
+    return fma(z, z, fma(y, y, x * x))
+
+
+@inlined
+def _outside(boxes: Floats, axis: int, start: int, place: Any) -> Any:
+    return maximum(maximum(load(boxes, axis, start) - place, place - load(boxes, 3 + axis, start)), splat(0))
+
+
+@inlined
+def _search_block(rows: Floats, block: int, x: Any, y: Any, z: Any, best: Floats, found: Indices) -> None:
+    """Merge one block into the sorted lists `best` and `found`, taking its points nearest first."""
     start, last = block * WIDTH, len(best) - 1
-    x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
-    dx, dy, dz = load(rows, 0, start) - splat(x), load(rows, 1, start) - splat(y), load(rows, 2, start) - splat(z)
-    distances = fma(dz, dz, fma(dy, dy, dx * dx))
-    closer = greater_bits(splat(best[last]), distances)
-    while closer:
-        point = start + lowest_bit(closer)
-        distance = (rows[0, point] - x) ** 2 + (rows[1, point] - y) ** 2 + (rows[2, point] - z) ** 2
-        slot = last
+    distances = _squared_length(load(rows, 0, start) - x, load(rows, 1, start) - y, load(rows, 2, start) - z)
+    distances = where_greater(splat(np.inf), distances, distances, splat(np.inf))  # NaN would never be used up.
+    while greater_bits(splat(best[last]), distances):
+        distance = -largest(splat(0) - distances)
+        lane, slot = lowest_bit(~greater_bits(distances, splat(distance))), last
         while slot > 0 and best[slot - 1] > distance:
-            best[slot], found[query, slot] = best[slot - 1], found[query, slot - 1]
+            best[slot], found[slot] = best[slot - 1], found[slot - 1]
             slot -= 1
-        best[slot], found[query, slot] = distance, point
-        closer &= (closer - np.uint64(1)) & greater_bits(splat(best[last]), distances)
+        best[slot], found[slot] = distance, start + lane
+        distances = distances + where_set(np.uint64(1) << np.uint64(lane), splat(np.inf))
 
 
 @kernel
 def nearest(queries: Floats, points: Floats, found: Indices) -> None:
     """Fill each row of `found` with the indices of the points nearest to that query, the nearest first."""
-    axis, low, extent = _longest_axis(points)
-    blocks = -(-len(points) // WIDTH)
-    starts, order = np.zeros(_BINS + 1, np.int64), np.zeros(blocks * WIDTH, np.int64)
-    rows = np.full((3, blocks * WIDTH), np.inf, np.float32)
+    bounds, blocks = _bounds(points), -(-len(points) // WIDTH)
+    starts, keys = np.zeros(_SIDE**3 + 1, np.int64), np.empty(len(points), np.int64)
     for point in range(len(points)):
-        starts[_bin(points[point, axis], low, extent)] += 1
-    for bin_ in range(_BINS):
-        starts[bin_ + 1] += starts[bin_]
+        keys[point] = _key(points, point, bounds)
+        starts[keys[point]] += 1
+    for key in range(_SIDE**3):
+        starts[key + 1] += starts[key]
+    order, rows = np.zeros(blocks * WIDTH, np.int64), np.full((3, blocks * WIDTH), np.inf, np.float32)
     for point in range(len(points)):
-        bin_ = _bin(points[point, axis], low, extent)
-        starts[bin_] -= 1
-        slot = starts[bin_]
-        order[slot], rows[0, slot], rows[1, slot], rows[2, slot] = (
-            point,
-            points[point, 0],
-            points[point, 1],
-            points[point, 2],
-        )
+        starts[keys[point]] -= 1
+        slot = starts[keys[point]]
+        order[slot] = point
+        for axis in range(3):
+            rows[axis, slot] = points[point, axis]
 
-    # No point in a block or after it lies below its floor, and none in it or before it above its ceiling.
-    floors, ceilings, floor, ceiling = np.empty(blocks), np.empty(blocks), np.inf, -np.inf
-    for slot in range(len(points)):
-        back = len(points) - 1 - slot
-        ceiling, floor = max(ceiling, rows[axis, slot]), min(floor, rows[axis, back])
-        ceilings[slot // WIDTH], floors[back // WIDTH] = ceiling, floor
+    boxes = np.full((6, -(-blocks // WIDTH) * WIDTH), np.inf, np.float32)
+    for block in range(blocks):
+        for axis in range(3):
+            boxes[axis, block] = -largest(splat(0) - load(rows, axis, block * WIDTH))
+            boxes[3 + axis, block] = largest(load(rows, axis, block * WIDTH))
 
-    best, last = np.empty(found.shape[1], np.float32), found.shape[1] - 1
+    best, slots = np.empty(found.shape[1], np.float32), np.zeros(found.shape[1], np.int64)
     for query in range(len(queries)):
-        place = queries[query, axis]
+        x, y, z = splat(queries[query, 0]), splat(queries[query, 1]), splat(queries[query, 2])
+        key = _key(queries, query, bounds)
+        home = min((starts[key] + starts[key + 1]) // 2 // WIDTH, blocks - 1)
         for slot in range(len(best)):
-            best[slot], found[query, slot] = np.inf, 0
-        above = min(starts[_bin(place, low, extent)] // WIDTH, blocks - 1)
-        below, searching = above - 1, True
-        while searching:
-            searching = False
-            if above < blocks and max(floors[above] - place, 0.0) ** 2 < best[last]:
-                _search_block(rows, above, queries, query, best, found)
-                above, searching = above + 1, True
-            if below >= 0 and max(place - ceilings[below], 0.0) ** 2 < best[last]:
-                _search_block(rows, below, queries, query, best, found)
-                below, searching = below - 1, True
+            best[slot] = np.inf
+        _search_block(rows, home, x, y, z, best, slots)
+        for start in range(0, boxes.shape[1], WIDTH):
+            gaps = _squared_length(
+                _outside(boxes, 0, start, x), _outside(boxes, 1, start, y), _outside(boxes, 2, start, z)
+            )
+            near = greater_bits(splat(best[len(best) - 1]), gaps)
+            while near:
+                if start + lowest_bit(near) != home:
+                    _search_block(rows, start + lowest_bit(near), x, y, z, best, slots)
+                near &= (near - np.uint64(1)) & greater_bits(splat(best[len(best) - 1]), gaps)
         for slot in range(len(best)):
-            found[query, slot] = order[found[query, slot]]
+            found[query, slot] = order[slots[slot]]

@@ -1,14 +1,23 @@
-"""The pooled MLP's backward pass. Only members that won a maximum get gradient, so only they are recomputed."""
+"""The pooled MLP's backward pass. Only members that won a maximum get gradient, so only they are visited."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from advshape.compiled import helper, kernel
-from advshape.kernels.cpu.lanes import WIDTH, fma, load, splat, store, total, where_greater
-from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, first_layer, point_terms, position_term, scratch
+from advshape.compiled import helper, inlined, kernel
+from advshape.kernels.cpu.lanes import WIDTH, fma, load, splat, store, total, where_set
+from advshape.kernels.cpu.pool_forward import (
+    Cloud,
+    ForwardWeights,
+    Trace,
+    first_layer,
+    point_terms,
+    position_term,
+    scratch,
+)
 from advshape.kernels.cpu.products import Matrix, add_outer_products, copy_rows, dense_layer
 
+_CHANNELS, _ROWS, _MEMBERS, _POINTS, _ROW_OF_MEMBER, _LISTS = range(6)
 _EDGE_START, _EDGE_FULL = 0.6, 0.95
 """The shares of a ball's radius between which a member comes to count as on its edge."""
 
@@ -42,11 +51,11 @@ class WeightGradients(NamedTuple):
 
 @helper
 def _find_winners(upstream: Matrix, winners: Matrix, members: Matrix, lists: Matrix) -> tuple[int, int]:
-    """Fill `lists` with the live channels, each one's row, and each row's point. Returns both counts.
+    """Fill `lists` with the live channels, each one's row, and each row's member and point. Returns both counts.
 
     Written without branches: whether a channel is live is too random to predict.
     """
-    channels, rows, points, row_of_member = lists[0], lists[1], lists[2], lists[3]
+    channels, rows, points, row_of_member = lists[_CHANNELS], lists[_ROWS], lists[_POINTS], lists[_ROW_OF_MEMBER]
     live = count = 0
     for channel in range(len(upstream)):
         channels[live] = channel
@@ -57,7 +66,7 @@ def _find_winners(upstream: Matrix, winners: Matrix, members: Matrix, lists: Mat
         row_of_member[int(winners[channels[item]])] = 1
     for member in range(len(members)):
         won = row_of_member[member]
-        points[count], row_of_member[member] = members[member], count
+        points[count], lists[_MEMBERS, count], row_of_member[member] = members[member], member, count
         count += won
     for item in range(live):
         rows[item] = row_of_member[int(winners[channels[item]])]
@@ -75,28 +84,43 @@ def _add_scaled_rows(
             store(out, row, column, fma(scale, load(source, origin, column), load(out, row, column)))
 
 
+@inlined
+def _through_relu(gradient: Matrix, row: int, column: int, active: Matrix, members: Matrix) -> Any:
+    return where_set(active[members[row], column // WIDTH], load(gradient, row, column))
+
+
 @helper
-def _through_relu(gradient: Matrix, activations: Matrix, count: int) -> None:
+def _move_through_relu(gradient: Matrix, count: int, active: Matrix, members: Matrix, out: Matrix) -> None:
+    """Leaves `gradient` at zero for the next group."""
     for row in range(count):
         for column in range(0, gradient.shape[1], WIDTH):
-            passed = where_greater(load(activations, row, column), splat(0), load(gradient, row, column), splat(0))
-            store(gradient, row, column, passed)
+            store(out, row, column, _through_relu(gradient, row, column, active, members))
+            store(gradient, row, column, splat(0))
 
 
 @helper
-def _add_row_sum(rows: Matrix, count: int, scale: float, out: Matrix, out_row: int) -> None:
-    for column in range(0, rows.shape[1], WIDTH):
-        sums = load(out, out_row, column)
+def _scatter_through_relu(
+    gradient: Matrix, count: int, active: Matrix, lists: Matrix, d_terms: Matrix, d_centre_terms: Matrix, group: int
+) -> None:
+    """Each row goes to its point's term, and their sum is taken from the centre's."""
+    members, points = lists[_MEMBERS], lists[_POINTS]
+    for column in range(0, gradient.shape[1], WIDTH):
+        sums = splat(0)
         for row in range(count):
-            sums = fma(splat(scale), load(rows, row, column), sums)
-        store(out, out_row, column, sums)
+            passed = _through_relu(gradient, row, column, active, members)
+            store(gradient, row, column, passed)
+            store(d_terms, points[row], column, load(d_terms, points[row], column) + passed)
+            sums = sums - passed
+        store(d_centre_terms, group, column, sums)
 
 
 @helper
-def _scatter_rows(rows: Matrix, count: int, points: Matrix, out: Matrix) -> None:
-    for row in range(count):
-        for column in range(0, rows.shape[1], WIDTH):
-            store(out, points[row], column, load(out, points[row], column) + load(rows, row, column))
+def _add_row_sum(rows: Matrix, count: int, out: Matrix) -> None:
+    for column in range(0, out.shape[1], WIDTH):
+        sums = load(out, 0, column)
+        for row in range(count):
+            sums = sums + load(rows, row, column)
+        store(out, 0, column, sums)
 
 
 @helper
@@ -145,7 +169,7 @@ def backward(
     cloud: Cloud,
     weights: ForwardWeights,
     transposed: BackwardWeights,
-    winners: Matrix,
+    trace: Trace,
     upstream: Matrix,
     d_inputs: InputGradients,
     d_weights: WeightGradients,
@@ -153,36 +177,32 @@ def backward(
 ) -> None:
     """Add to `d_inputs` and `d_weights`, given the gradient `upstream`. A `radius` turns on `slide_along_ball`."""
     (groups, size), (points, inputs), training = cloud.members.shape, cloud.features.shape, len(d_weights.last) > 0
-    floats, operands, terms = weights.position, weights.middle, point_terms(cloud, weights)
+    floats, operands = weights.position, weights.middle
     width, middle_width = floats.shape[1], weights.middle_bias.shape[1]
+    terms = point_terms(cloud, weights) if training else floats
     first, d_first = scratch(size, width, operands), scratch(size, width, floats)
-    middle, d_middle = scratch(size, middle_width, operands), scratch(size, middle_width, floats)
-    rounded = scratch(size, middle_width, operands)
+    middle, d_middle = scratch(size, middle_width, operands), scratch(size, middle_width, operands)
+    sums, widened = scratch(size, middle_width, floats), scratch(size, middle_width, floats)
     d_terms, d_centre_terms = scratch(points, width, floats), scratch(groups, width, floats)
     no_bias, no_feature_bias = np.zeros((1, width), np.float32), np.zeros((1, inputs), np.float32)
-    lists = np.zeros((4, max(size, upstream.shape[1]) + 1), np.int64)
-    channels, rows, winning_points, top = lists[0], lists[1], lists[2], 0
+    lists = np.zeros((_LISTS, max(size, upstream.shape[1]) + 1), np.int64)
+    channels, rows, winning_points = lists[_CHANNELS], lists[_ROWS], lists[_POINTS]
 
     for group in range(groups):
-        live, count = _find_winners(upstream[group], winners[group], cloud.members[group], lists)
-        first_layer(terms, winning_points, count, cloud.centres, group, floats, first)
-        dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
-        for row in range(count):
-            for column in range(0, middle_width, WIDTH):
-                store(d_middle, row, column, splat(0))
-        _add_scaled_rows(upstream[group], channels, live, transposed.last, channels, d_middle, rows)
-        _through_relu(d_middle, middle, count)
-        copy_rows(d_middle, count, middle_width, rounded)
-        dense_layer(rounded, count, transposed.middle, no_bias, -np.inf, d_first)
-        _through_relu(d_first, first, count)
-        _scatter_rows(d_first, count, winning_points, d_terms)
-        _add_row_sum(d_first, count, -1.0, d_centre_terms, group)
+        live, count = _find_winners(upstream[group], trace.winners[group], cloud.members[group], lists)
+        _add_scaled_rows(upstream[group], channels, live, transposed.last, channels, sums, rows)
+        _move_through_relu(sums, count, trace.middle_active[group], lists[_MEMBERS], d_middle)
+        dense_layer(d_middle, count, transposed.middle, no_bias, -np.inf, d_first)
+        _scatter_through_relu(d_first, count, trace.first_active[group], lists, d_terms, d_centre_terms, group)
         if radius:
             slide_along_ball(cloud, group, radius, winning_points[:count], d_first, floats, d_inputs)
         if training:
+            first_layer(terms, winning_points, count, cloud.centres, group, floats, first)
+            dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
             _add_scaled_rows(upstream[group], channels, live, middle, rows, d_weights.last, channels)
-            add_outer_products(d_middle, first, count, d_weights.middle)
-            _add_row_sum(d_middle, count, 1.0, d_weights.middle_bias, top)
+            copy_rows(d_middle, count, middle_width, widened)
+            add_outer_products(widened, first, count, d_weights.middle)
+            _add_row_sum(widened, count, d_weights.middle_bias)
 
     _through_position(d_terms, cloud.xyz, floats, d_inputs.xyz, d_weights.position)
     _through_position(d_centre_terms, cloud.centres, floats, d_inputs.centres, d_weights.position)
@@ -192,4 +212,4 @@ def backward(
         dense_layer(rounded, points, transposed.feature, no_feature_bias, -np.inf, d_inputs.features)
     if training:
         add_outer_products(d_terms, cloud.features, points, d_weights.feature)
-        _add_row_sum(d_terms, points, 1.0, d_weights.first_bias, top)
+        _add_row_sum(d_terms, points, d_weights.first_bias)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from advshape.compiled import helper, inlined, kernel
-from advshape.kernels.cpu.lanes import WIDTH, fma, load, splat, store, where_greater
+from advshape.kernels.cpu.lanes import WIDTH, fma, greater_bits, load, splat, store, where_greater
 from advshape.kernels.cpu.products import TILE, Matrix, copy_rows, dense_layer, maximum, tile
 
 
@@ -30,6 +30,16 @@ class ForwardWeights(NamedTuple):
     middle: Matrix
     middle_bias: Matrix
     last: Matrix
+
+
+class Trace(NamedTuple):
+    """What the backward pass needs."""
+
+    winners: Matrix
+    """[groups, outputs]: the member that gave each maximum."""
+    first_active: Matrix
+    middle_active: Matrix
+    """[groups, members, words] with a bit for each unit that its ReLU let through; empty if no gradient is wanted."""
 
 
 @kernel
@@ -88,9 +98,16 @@ def _pool_last_layer(rows: Matrix, count: int, last: Matrix, group: int, pooled:
         store(winners, group, column, winner)
 
 
+@helper
+def _note_active(rows: Matrix, count: int, active: Matrix) -> None:
+    for row in range(count):
+        for word in range(active.shape[1]):
+            active[row, word] = greater_bits(load(rows, row, word * WIDTH), splat(0))
+
+
 @kernel
-def forward(cloud: Cloud, weights: ForwardWeights, part: int, parts: int, pooled: Matrix, winners: Matrix) -> None:
-    """Fill one of `parts` of `pooled` [groups, outputs], and of `winners`: the member that gave each maximum."""
+def forward(cloud: Cloud, weights: ForwardWeights, part: int, parts: int, pooled: Matrix, trace: Trace) -> None:
+    """Fill one of `parts` of `pooled` [groups, outputs] and of `trace`."""
     terms, size = point_terms(cloud, weights), cloud.members.shape[1]
     first = scratch(size, weights.first_bias.shape[1], weights.middle)
     middle = scratch(size, weights.middle_bias.shape[1], weights.middle)
@@ -98,4 +115,7 @@ def forward(cloud: Cloud, weights: ForwardWeights, part: int, parts: int, pooled
         count = cloud.counts[group]
         first_layer(terms, cloud.members[group], count, cloud.centres, group, weights.position, first)
         dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
-        _pool_last_layer(middle, count, weights.last, group, pooled, winners)
+        _pool_last_layer(middle, count, weights.last, group, pooled, trace.winners)
+        if len(trace.first_active):
+            _note_active(first, count, trace.first_active[group])
+            _note_active(middle, count, trace.middle_active[group])
