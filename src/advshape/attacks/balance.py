@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_FIRST_WEIGHT, _LEAST_WEIGHT = 100.0, 10.0
+_FIRST_WEIGHT, _LEAST_WEIGHT = 100.0, 3.0
 _EASING, _TRACKING = 0.015, 0.05
 """The most that the weight's logarithm changes in a step, before and after the goal is first held."""
 
@@ -22,6 +22,11 @@ class Balance:
         self.safety, self.weight, self.steps_since_safe = safety, _FIRST_WEIGHT, 0
         self.shortfall, self.spread = np.inf, 1.0
         self._recent: deque[np.ndarray] = deque(maxlen=12)
+
+    @property
+    def is_struggling(self) -> bool:
+        """The goal has never been held, though distance now counts for little."""
+        return not self.steps_since_safe and self.weight < _FIRST_WEIGHT / 8
 
     def observe(self, margins: Tensor) -> None:
         self._recent.append(margins.detach().cpu().numpy())

@@ -20,6 +20,7 @@ _REWEIGH_EVERY, _RESCAN_EVERY = 10, 50
 _SLIDING_COST, _SOFTNESS = 0.05, 0.002
 """Sliding along the surface changes it little, and below this distance the cost is quadratic."""
 _AREA_WEIGHT, _BASE_WEIGHT = 1.0, 0.1
+_LEAST_LIMIT_WEIGHT = 8.0
 _BASE_SPARE = 1.4
 _FREE_AREA_RATIO = MAX_AREA_RATIO - 0.1
 
@@ -49,7 +50,7 @@ class Deformation:
         self.distance = distance.item()
         # The limits must hold also when distance is given almost no weight.
         limits = self.walls.penalty(self.parameters) + self._area_penalty() + self._base_penalty()
-        return failure + self.balance.weight * distance + max(self.balance.weight, 60) * limits
+        return failure + self.balance.weight * distance + max(self.balance.weight, _LEAST_LIMIT_WEIGHT) * limits
 
     def projected(self) -> Tensor:
         return self.warp.projected(self.parameters)
@@ -71,6 +72,10 @@ class Deformation:
         """[clouds, points, channels]: moved, with the scanner's noise, and turned."""
         noise = drawn.normals * self.task.rng.normal(0, self.task.scanner.noise, (len(drawn), 1))
         vectors = torch.from_numpy(drawn.points + noise).float() + shifts
+        if self.balance.is_struggling:
+            # With the budget running out, less of it should go to sliding, which resampling partly undoes.
+            normals = self._moved_normals(drawn, shifts).detach()
+            vectors.register_hook(lambda gradient: (gradient + dots(gradient, normals) * normals) / 2)
         if self.task.victim.normals:
             vectors = torch.cat([vectors, self._moved_normals(drawn, shifts)], 1)
         turns = torch.from_numpy(self._sightings.headings(self.clouds))

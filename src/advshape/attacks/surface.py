@@ -56,9 +56,11 @@ class Surface:
             task.report_progress(1 - left * decay)
             if plateau.reached(problem.balance.shortfall, problem.distance) or step == self.steps:
                 best = self._best_size(problem, average, best)
-                if (best and best.success >= self.reliability) or (best and plateau.is_far_from_safe):
+                if best and (best.success >= self.reliability or plateau.is_far_from_safe):
                     break
                 problem.balance.safety += 0.2
+            elif step == 3 * self.steps // 4 and not task.verify(problem.warp.deformed(task.solid, average), 1.0):
+                problem.walls.tighten()  # While there are still steps left to mend it.
         for share in _FALLBACK_SHARES:
             best = best or task.verify(problem.warp.deformed(task.solid, share * average), 0.0)
         if best is None:
@@ -67,17 +69,15 @@ class Surface:
 
     def _best_size(self, problem: Deformation, controls: Tensor, best: Candidate | None) -> Candidate | None:
         """The smallest multiple of the deformation that is reliable, or else the most successful so far."""
-        valid = []
         for share in _SHARES:
             mesh = problem.warp.deformed(problem.solid, problem.warp.projected(share * controls))
             found = problem.task.verify(mesh, self.reliability)
-            valid.append(found is not None)
+            if found is None and share == 1:
+                problem.walls.tighten()
             if found and found.success >= self.reliability:
                 return found
             if found and (best is None or found.success >= best.success):
                 best = found
-        if not all(valid):
-            problem.walls.tighten()
         return best
 
 
