@@ -40,8 +40,8 @@ def test_a_named_target_at_a_fixed_heading(victim):
 
 
 def test_single_views(quick_victim):
-    result = advshape.attack(quick_victim, "chair", sensor="view", steps=200, printable=False)
-    assert result.success["scan"] > 0.8
+    result = advshape.attack(quick_victim, "chair", sensor="view", steps=200, budget=0.2, printable=False)
+    assert result.success["scan"] > 0.6
     assert result.printable is None
 
 

@@ -102,19 +102,18 @@ def test_success_at_the_given_heading_only_is_called_that(chair_result):
     assert "reached only at the given heading" in describe(result, Path("out"))
 
 
-@pytest.mark.parametrize(
-    ("code", "unwanted"),
-    [
-        ("from advshape.cli.main import main; main(['list'])", {"torch", "numba", "scipy", "trimesh"}),
-        (
-            "import advshape, advshape.attacks.knn; advshape.train; advshape.classify(advshape.load_victim(), 'chair')",
-            {"trimesh", "igl", "lagrange", "manifold3d"},
-        ),
-    ],
-)
-def test_imports_are_lazy(code, unwanted):
-    run = subprocess.run(
-        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], capture_output=True, text=True
-    )
+def run_without(libraries, code):
+    blocked = f"import sys; sys.modules.update(dict.fromkeys({libraries}))"
+    run = subprocess.run([sys.executable, "-c", f"{blocked}; {code}"], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    assert not unwanted & set(run.stdout.split())
+    return run.stdout
+
+
+def test_list_needs_nothing_heavy():
+    assert "knn" in run_without(["torch", "numba", "scipy"], "from advshape.cli.main import main; main(['list'])")
+
+
+def test_training_and_the_point_attack_need_no_mesh_library():
+    attack = "advshape.attack(advshape.load_victim('pointnet'), 'sofa', method='knn', steps=400)"
+    code = f"import advshape; advshape.train; print({attack}.reached)"
+    assert run_without(["trimesh", "igl", "lagrange", "manifold3d"], code) == "points_only\n"

@@ -48,12 +48,18 @@ def attack_shape(
     clean, victim = subject.clean, victim.placed(subject.frame)
     name, method = method_for(clean.mesh is not None)
     if method.needs_solid and clean.mesh is None:
-        raise InputError(f"it is an open or partial scan, so it can't be a solid for '{name}'. Use --method knn.")
+        raise InputError(f"{subject.why_no_solid}, so it can't be a solid for '{name}'. Use --method knn.")
     probabilities = cloud_probabilities(victim, clean.cloud, shape.rng(seed, "label"))
     goal = choose_goal(victim, settings, probabilities, shape.rng(seed, "target"))
     axis = f"{shape.up.upper()} up" if shape.up else "Z up assumed"
     seen = f"{victim.classes[probabilities.argmax()]} ({probabilities.max():.0%})"
-    log.info("%s: starts as %s, %s%s", shape.name, seen, axis, "" if clean.mesh else "; an open scan, so points only")
+    log.info(
+        "%s: starts as %s, %s%s",
+        shape.name,
+        seen,
+        axis,
+        "" if clean.mesh else f"; points only, as {subject.why_no_solid}",
+    )
 
     unit = 1 / subject.frame.scale if victim.works_at_true_size else 1.0
     budget = DEFAULT_BUDGET if settings.budget is None else settings.budget / unit

@@ -11,7 +11,7 @@ from advshape.geometry.shape import Shape
 from advshape.models.victim import Victim
 
 AXES = ("z", "y", "x")
-_UNLIKELY, _CLEAR = 0.02, 0.5
+_UNLIKELY, _CLEAR = 0.2, 0.9
 
 
 def label_probabilities(victim: Victim, shape: Shape, label: str) -> list[float]:

@@ -1,6 +1,5 @@
 """The surface where a field on a grid crosses zero."""
 
-import igl
 import numpy as np
 
 from advshape.geometry.distance_field import Field
@@ -13,6 +12,8 @@ _CLEARANCE = 0.03
 
 def contour(field: Field) -> Mesh:
     """Marching cubes, in grid coordinates, facing the positive side. It visits only cells on the surface."""
+    import igl
+
     inside = (field < 0).view(np.uint8)
     inside = inside[1:] + inside[:-1]
     inside = inside[:, 1:] + inside[:, :-1]

@@ -1,6 +1,5 @@
 """Closest points and rays against a mesh."""
 
-import igl
 import numpy as np
 
 from advshape.geometry.cloud import Cloud
@@ -9,6 +8,8 @@ from advshape.geometry.mesh import Floats, Indices, Mesh
 
 class MeshIndex:
     def __init__(self, mesh: Mesh) -> None:
+        import igl
+
         self.mesh, self._tree = mesh, igl.AABB()
         self._tree.init(mesh.vertices, mesh.faces)
 

@@ -1,7 +1,7 @@
 """Changing a solid's triangles, or joining solids, without opening the surface."""
 
-import igl
-import manifold3d
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csc_array
 
@@ -12,11 +12,13 @@ EDGE = 0.024
 """For a solid of radius 1: short enough that its surface stays smooth when it is deformed."""
 
 
-def _to_manifold(mesh: Mesh) -> manifold3d.Manifold:
+def _to_manifold(mesh: Mesh) -> Any:
+    import manifold3d
+
     return manifold3d.Manifold(manifold3d.Mesh64(mesh.vertices, mesh.faces.astype(np.uint64)))
 
 
-def _to_mesh(solid: manifold3d.Manifold) -> Mesh:
+def _to_mesh(solid: Any) -> Mesh:
     arrays = solid.to_mesh64()
     return Mesh(np.array(arrays.vert_properties), np.array(arrays.tri_verts, np.int64))
 
@@ -31,6 +33,8 @@ def evened(mesh: Mesh, edge: float, tolerance: float) -> Mesh:
 
     Slivers would turn into creases when the surface is bent. Library decimators make more of them.
     """
+    import igl
+
     points, tails, quadrics = mesh.vertices.copy(), mesh.faces.flatten(), _quadrics(mesh)
     neighbours, corners = igl.triangle_triangle_adjacency(mesh.faces)
     twins = (3 * neighbours + corners).astype(np.int64).ravel()
@@ -49,5 +53,7 @@ def _quadrics(mesh: Mesh) -> Floats:
 
 def with_cylinder(mesh: Mesh, base: Floats, radius: float, height: float) -> Mesh:
     """The union with an upright cylinder whose lower face is centred on `base`."""
+    import manifold3d
+
     cylinder = manifold3d.Manifold.cylinder(height, radius, radius, 16).refine_to_length(radius / 2)
     return _to_mesh(_to_manifold(mesh) + cylinder.translate(tuple(base)))

@@ -1,7 +1,5 @@
 """How a mesh's faces join, and whether they bound a solid."""
 
-import igl
-import igl.predicates
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
@@ -26,6 +24,8 @@ def part_count(mesh: Mesh) -> int:
 
 def is_watertight(mesh: Mesh) -> bool:
     """Every edge is used once in each direction, and the faces around each vertex form one fan."""
+    import igl
+
     edges = adjacency(mesh)
     return bool(
         edges.nnz == mesh.faces.size > 0 and (edges != edges.T).nnz == 0 and igl.is_vertex_manifold(mesh.faces).all()
@@ -34,6 +34,8 @@ def is_watertight(mesh: Mesh) -> bool:
 
 def crossings(mesh: Mesh) -> Indices:
     """[pairs, 2] faces that pass through each other."""
+    import igl.predicates
+
     return igl.predicates.find_self_intersections(mesh.vertices, mesh.faces)[1].reshape(-1, 2)
 
 
