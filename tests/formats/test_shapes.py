@@ -158,11 +158,16 @@ def test_objects_in_memory(source):
         ("a.off", b"OFF\n3 1 0\n0 0 0\n1 0 0\n0 1 0\n3 0 1 7\n", "vertex 7"),
         ("a.off", b"OFF\n3 1 0\n0 0 0\n1 0 0\n0 nan 0\n3 0 1 2\n", "finite"),
         ("a.off", b"OFF\n3 1 0\n0 0 0\n1 0 0\n2 0 0\n3 0 1 2\n", "no area"),
+        ("a.ply", b"ply\nproperty float x\n", "header line 'property float x'"),
+        ("a.ply", b"ply\nelement vertex 1\nproperty object x\n", "header line 'property object x'"),
+        ("a.ply", MESH_FILES["a.ply"].replace(b"vertex_indices", b"corners"), "no list of vertex indices"),
+        ("a.xyz", b"0 1 2\n", "too few"),
         ("a.xyz", b"1 2 3\n4 5 7\n", "too few"),
         ("a.xyz", b"1 2 3\n" * 50, "same place"),
         ("a.xyz", b"1 2 3\n2 4 6\n" * 50, "one line"),
         ("a.step", b"ISO-10303", "not a known format"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_unusable_files_are_refused_with_their_name_and_the_cause(name, content, message, tmp_path):
     with pytest.raises(advshape.InputError, match=f"{name}: .*{message}"):

@@ -29,6 +29,7 @@ CLEAN = {
     "reordered": "Intensity,Z [mm],X (mm),Y_mm\n" + lines("7,{z},{x},{y}"),
     "spaced units": "X [m] Y [m] Z [m]\n" + lines("{x} {y} {z}"),
     "pandas": ",x,y,z\n" + lines("{i},{x},{y},{z}"),
+    "pandas without names": "0,1,2\n" + lines("{x},{y},{z}"),
     "R": '"x" "y" "z"\n' + lines('"{i}" {x} {y} {z}'),
     "unnamed index": lines("{i} {x} {y} {z}"),
     "point names": lines("P{i},{x},{y},{z},kerb"),
@@ -62,6 +63,9 @@ def test_normals_are_found(text, tmp_path):
     [
         (lines("{x},{y}"), "only 2 column"),
         (lines("{i},{x},{y}"), "row number"),
+        ("x,y,intensity\n" + lines("{x},{y},{z}"), "no z"),
+        ("time,a,b,c\n" + lines("0.5,{x},{y},{z}"), "unclear which"),
+        ("x,y,z\nabout 1,2,3\n" + lines("{x},{y},{z}"), "line 2"),
         (lines("{x:.3f},{y:.3f},{z:.3f}").replace(".", ","), "commas both"),
         (lines("{x} {y} {z}") + "1.0 2.0 oops\n", "line 61"),
         (lines("{x} {y} {z}") + "1.0 2.", "line 61"),

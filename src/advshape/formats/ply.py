@@ -15,7 +15,8 @@ from advshape.formats.content import Content, by_corner_count, check_size, check
 from advshape.formats.rows import meaningful, read_polygons, read_vertices
 from advshape.geometry.cloud import Cloud
 
-_C_TYPES = {"char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I", "float": "f"}
+_NAMES = "char uchar short ushort int uint float double int8 uint8 int16 uint16 int32 uint32 float32 float64"
+_TYPES = dict(zip(_NAMES.split(), "bBhHiIfd" * 2, strict=True))
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _POSITION, _NORMALS = ("x", "y", "z"), [("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z")]
 _UP_COMMENT = "comment advshape up "
@@ -55,32 +56,40 @@ def read(path: Path) -> Content:
 def _header(file: BinaryIO) -> tuple[str, list[_Element], str | None]:
     if file.readline(16).decode("utf-8-sig", "replace").strip().lower() != "ply":
         raise InputError("it doesn't start with 'ply'.")
-    order: Any = ""
-    up = None
+    order, up = "", None
     elements: list[_Element] = []
     for raw in file:
         line = raw.decode(errors="replace")
-        match line.lower().split():
-            case ["end_header"]:
-                return order, elements, up
-            case ["format", name, *_]:
-                order = _ORDERS[name]
-            case ["element", name, count]:
-                elements.append(_Element(name, int(count), []))
-            case ["property", *types, name]:
-                *length, value = (
-                    np.dtype(_C_TYPES.get(kind, kind)).newbyteorder(order or "=") for kind in types if kind != "list"
-                )
-                elements[-1].properties.append(_Property(name, value, length[0] if length else None))
-            case _ if found := re.match(_UP_COMMENT + "([xyz])", line):
-                up = found[1]
+        try:
+            match line.lower().split():
+                case ["end_header"]:
+                    return order, elements, up
+                case ["format", name, *_]:
+                    order = _ORDERS[name]
+                case ["element", name, count]:
+                    elements.append(_Element(name, int(count), []))
+                case ["property", "list", length, value, name]:
+                    elements[-1].properties.append(_Property(name, _type(value, order), _type(length, order)))
+                case ["property", value, name]:
+                    elements[-1].properties.append(_Property(name, _type(value, order), None))
+                case ["element" | "property", *_]:
+                    raise ValueError
+                case _ if found := re.match(_UP_COMMENT + "([xyz])", line):
+                    up = found[1]
+        except (KeyError, ValueError, IndexError) as error:
+            raise InputError(f"can't read the header line {line.strip()[:60]!r}.") from error
     raise InputError("it is cut short: its header has no end.")
 
 
+def _type(name: str, order: str) -> np.dtype[Any]:
+    return np.dtype(order + _TYPES[name])
+
+
 def _corner_column(face: _Element) -> int:
-    return face.column(
-        "vertex_index" if any(item.name == "vertex_index" for item in face.properties) else "vertex_indices"
-    )
+    for column, item in enumerate(face.properties):
+        if item.length and item.name in ("vertex_indices", "vertex_index"):
+            return column
+    raise InputError("its faces have no list of vertex indices.")
 
 
 def _text_body(file: BinaryIO, elements: list[_Element], names: list[str]) -> tuple[NDArray[Any], Sequence[Any]]:

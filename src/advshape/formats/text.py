@@ -22,7 +22,7 @@ def read(path: Path) -> Content:
         while block := list(islice(lines, _BLOCK_LINES)):
             blocks.append(_numbers(block, layout, done))
             check_size(done := done + len(block))
-    table = np.concatenate(blocks)
+    table = np.concatenate([np.empty((0, len(layout.columns))), *blocks])
     if path.suffix.lower() == ".pts" and sample[0].strip().isdecimal():
         check_whole(len(table), int(sample[0]), "points")
     return Content(table[:, :3], normals=table[:, 3:] if layout.named_normals else unit_columns(table[:, 3:]))

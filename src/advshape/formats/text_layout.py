@@ -69,10 +69,18 @@ def detect(lines: list[str]) -> Layout:
         raise InputError(
             f"line {matching[0] + 1} seems to use commas both between and within numbers. Save it with semicolons."
         )
-    for line in reversed(lines[: matching[0]]):
-        if named := _named_columns(line, dialect, rows[0]):
-            return Layout(dialect, matching[0], named, len(named) == 6)
-    return Layout(dialect, matching[0], _unnamed_columns(rows, numeric), False)
+    first = matching[0]
+    for index in reversed(range(first)):
+        if named := _named_columns(lines[index], dialect, rows[0]):
+            return Layout(dialect, index + 1, named, len(named) == 6)
+    if rows[0] == [str(column) for column in range(len(rows[0]))]:
+        first, rows = first + 1, rows[1:] or rows  # The header that pandas gives an array.
+    columns = _unnamed_columns(rows, numeric)
+    if dialect.separator and first and len(columns) > 3:
+        names = dialect.cells(lines[first - 1])
+        if len(names) == len(rows[0]) and all(re.match(r"[^\W\d]\D*$", names[column]) for column in columns):
+            raise InputError(f"it is unclear which of {', '.join(names)} are the coordinates. Name them x, y and z.")
+    return Layout(dialect, first, columns, False)
 
 
 def _has_split_decimals(rows: list[list[str]], numeric: tuple[int, ...]) -> bool:
@@ -93,6 +101,8 @@ def _named_columns(line: str, dialect: Dialect, row: list[str]) -> tuple[int, ..
     # R and pandas leave the index column out of the header.
     shift = int(len(list(filter(None, row))) == len(names) + 1 and row[0].isdecimal() and row[0] in ("0", "1"))
     found = [next((names.index(name) + shift for name in known if name in names), None) for known in _NAMES.values()]
+    if None not in found[:2] and found[2] is None and len(names) == len(row):
+        raise InputError("its header names the columns x and y, but no z.")
     columns = tuple(column for column in (found if None not in found else found[:3]) if column is not None)
     return columns if len(columns) >= 3 and max(columns) < len(row) else ()
 
