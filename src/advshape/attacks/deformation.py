@@ -13,7 +13,8 @@ from advshape.attacks.wall_guard import WallGuard
 from advshape.attacks.warp import Warp
 from advshape.geometry.cloud import Cloud, choose_faces
 from advshape.geometry.mesh import Indices, Mesh, unit
-from advshape.geometry.print_checks import MIN_BASE_MM2, feet
+from advshape.geometry.print_checks import MIN_BASE_MM2, feet, opposite_faces
+from advshape.geometry.topology import crossings
 from advshape.kernels.backend import Backend
 
 _REWEIGH_EVERY, _RESCAN_EVERY = 10, 50
@@ -22,6 +23,7 @@ _SLIDING_COST, _SOFTNESS = 0.05, 0.002
 _AREA_WEIGHT, _BASE_WEIGHT = 1.0, 0.1
 _LEAST_LIMIT_WEIGHT = 8.0
 _BASE_SPARE = 1.4
+_UNTANGLING_ROUNDS, _BEYOND_MENDING = 12, 0.25
 _FREE_AREA_RATIO = MAX_AREA_RATIO - 0.1
 
 
@@ -54,6 +56,19 @@ class Deformation:
 
     def projected(self) -> Tensor:
         return self.warp.projected(self.parameters)
+
+    def untangled(self, controls: Tensor) -> Mesh:
+        """The deformed solid, with the field relaxed wherever the sides of a narrow gap or fin would cross."""
+        controls = self.warp.projected(controls)
+        for _ in range(_UNTANGLING_ROUNDS):
+            deformed = self.warp.deformed(self.solid, controls)
+            tangled = crossings(deformed).ravel()
+            if self.task.wall and not len(tangled):
+                tangled = np.flatnonzero(opposite_faces(deformed, _BEYOND_MENDING * self.task.wall)[0] >= 0)
+            if not len(tangled):
+                break
+            controls = self.warp.relaxed(controls, self.solid.face_centres[tangled])
+        return deformed
 
     def _follow_the_surface(self) -> None:
         """Areas, visibility and thin spots change slowly, so they are refreshed only now and then."""

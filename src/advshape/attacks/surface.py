@@ -18,7 +18,6 @@ _RATE_HALF_LIFE, _LEAST_RATE_SHARE = 200, 0.2
 _SPARE_SAFETY = 0.2
 _SHARES = (0.93, 0.965, 1.0, 1.035, 1.07)
 """The sizes at which a settled deformation is tried, smallest first."""
-_FALLBACK_SHARES = (0.8, 0.6, 0.3)
 
 
 @dataclass(frozen=True)
@@ -59,10 +58,10 @@ class Surface:
                 if best and (best.success >= self.reliability or plateau.is_far_from_safe):
                     break
                 problem.balance.safety += 0.2
-            elif step == 3 * self.steps // 4 and not task.verify(problem.warp.deformed(task.solid, average), 1.0):
+            elif step == 3 * self.steps // 4 and not task.verify(problem.untangled(average), 1.0):
                 problem.walls.tighten()  # While there are still steps left to mend it.
-        for share in _FALLBACK_SHARES:
-            best = best or task.verify(problem.warp.deformed(task.solid, share * average), 0.0)
+        # A shrunken deformation would pass the checks, but then a failure of ours would look like robustness.
+        best = best or task.verify(problem.untangled(average), 0.0)
         if best is None:
             raise InputError("no deformation of it passed the solid and print checks, so it was not evaluated.")
         return Proposal(step, mesh=best.mesh)
@@ -70,8 +69,7 @@ class Surface:
     def _best_size(self, problem: Deformation, controls: Tensor, best: Candidate | None) -> Candidate | None:
         """The smallest multiple of the deformation that is reliable, or else the most successful so far."""
         for share in _SHARES:
-            mesh = problem.warp.deformed(problem.solid, problem.warp.projected(share * controls))
-            found = problem.task.verify(mesh, self.reliability)
+            found = problem.task.verify(problem.untangled(share * controls), self.reliability)
             if found is None and share == 1:
                 problem.walls.tighten()
             if found and found.success >= self.reliability:

@@ -44,6 +44,12 @@ class Warp:
     def deformed(self, solid: Mesh, controls: Tensor) -> Mesh:
         return solid.with_vertices(solid.vertices + self.shifts(solid.vertices, controls.detach()).numpy())
 
+    def relaxed(self, controls: Tensor, places: Floats) -> Tensor:
+        """The field made more even around [places, 3], so that what lies there moves more nearly as one piece."""
+        near = torch.zeros(*self._size, 1)
+        near[tuple(np.round((places - self._corner) / self._cell).astype(int).T)] = 1
+        return self.projected(controls.lerp(_blurred(controls), (12 * _blurred(near)).clamp(max=1)))
+
     def projected(self, controls: Tensor) -> Tensor:
         controls = within_budget(controls, self._reach)
         if self._keep_bed:
@@ -53,3 +59,9 @@ class Warp:
             level.masked_fill_(self._feet, 0)
             below.copy_(torch.where(self._feet, -above, below.maximum(-above)))
         return controls
+
+
+def _blurred(grid: Tensor) -> Tensor:
+    for axis in range(3):
+        grid = (grid.roll(1, axis) + grid + grid.roll(-1, axis)) / 3
+    return grid
