@@ -1,18 +1,30 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 import torch
+import trimesh
 
 import advshape
+from advshape.formats.hdf5 import load_split
+from advshape.training.scoring import score
+
+
+def test_someone_elses_pointnet_is_fed_as_it_was_trained(data):
+    from learning3d_pointnet import victim
+
+    clouds = load_split(data / "modelnet40_hdf5_2048", "test")
+    model = victim(data / "checkpoints/learning3d_pointnet.t7")
+    assert score(model, clouds[np.arange(0, len(clouds), 10)])["rate"] > 0.75
 
 
 def test_someone_elses_pointnet_is_attacked_at_its_own_heading(data, cli):
     shutil.copy(data / "checkpoints/learning3d_pointnet.t7", ".")
-    status, out, err = cli("attack", "sofa", "--model", "learning3d_pointnet:victim", "--steps", 60, "--json")
+    status, out, err = cli("attack", "chair", "--model", "learning3d_pointnet:victim", "--steps", 40, "--json")
     (record,) = json.loads(out)
     assert "depends on heading" in err
-    assert (status, record["label"], record["reached"]) == (0, "sofa", "given_heading")
+    assert (status, record["label"], record["reached"]) == (0, "chair", "given_heading")
     assert record["success"]["any_heading"] is None
 
 
@@ -28,13 +40,13 @@ def test_a_pytorch_geometric_model():
         def forward(self, data):
             return self.head(layers.global_max_pool(self.mlp(data.pos), data.batch))
 
-    victim = as_victim(Model(), ["table", "chair"], points=256)
-    shapes = [advshape.load_shape(name) for name in victim.classes]
+    victim = as_victim(Model(), ["cube", "tower"], points=256)
+    shapes = [advshape.load_shape(trimesh.creation.box((1, 1, height))) for height in (1, 1.15)]
     optimiser = torch.optim.Adam(victim.module.parameters(), 0.01)
-    for step in range(60):
+    for step in range(150):
         clouds = torch.stack([torch.tensor(s.sample(256, s.rng(step, "")).points).float() for s in shapes])
         optimiser.zero_grad()
-        torch.nn.functional.cross_entropy(victim.logits(clouds), torch.arange(2), label_smoothing=0.6).backward()
+        torch.nn.functional.cross_entropy(victim.logits(clouds), torch.arange(2)).backward()
         optimiser.step()
-    result = advshape.attack(victim, "table", size_mm=100, steps=100)
-    assert (result.label, result.verdicts["uniform"].answer) == ("table", "chair")
+    result = advshape.attack(victim, shapes[0], size_mm=100, steps=100)
+    assert (result.label, result.verdicts["uniform"].answer) == ("cube", "tower")

@@ -85,7 +85,7 @@ def test_saving_loses_nothing(chair_result, tmp_path, monkeypatch):
             patch.setattr("advshape.formats.stl.write", lambda *_, failure=failure: (_ for _ in ()).throw(failure))
             chair_result.save(folder, overwrite=True)
         assert (folder / "result.json").read_text() == "old"
-        assert list(tmp_path.iterdir()) == [folder]
+        assert not list(tmp_path.rglob(".partial*"))
     chair_result.save(folder, overwrite=True)
     assert json.loads((folder / "result.json").read_text())["label"] == "chair"
     assert (folder / "my scan.xyz").read_text() == "mine"

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -94,10 +95,8 @@ def test_scan_then_verify(cli, chair_folder):
 
 
 def test_success_at_the_given_heading_only_is_called_that(chair_result):
-    from dataclasses import replace
-
-    held = replace(chair_result.verdicts["any_heading"], outcome="held", success=0.2)
-    result = replace(chair_result, verdicts={**chair_result.verdicts, "any_heading": held})
+    weaker = replace(chair_result.verdicts["any_heading"], success=0.6)
+    result = replace(chair_result, verdicts={**chair_result.verdicts, "any_heading": weaker})
     assert result.to_json()["reached"] == "given_heading"
     assert "reached only at the given heading" in describe(result, Path("out"))
 

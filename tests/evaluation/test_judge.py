@@ -66,7 +66,7 @@ def test_a_failed_reconstruction_does_not_count_as_robustness(quick_victim, monk
     def fail(cloud):
         raise advshape.InputError("no surface")
 
-    monkeypatch.setattr("advshape.api.one_attack.reconstruct", fail)
+    monkeypatch.setattr("advshape.api.proposals.reconstruct", fail)
     result = advshape.attack(quick_victim, "chair", method=Stretch())
     assert (result.verdicts["points"].outcome, result.verdicts["uniform"].outcome) == ("held", "not_evaluated")
     assert result.success["uniform"] is None

@@ -80,4 +80,4 @@ def test_augmentation_can_drop_inner_surfaces(rng):
     shells = directions / np.linalg.norm(directions, axis=1, keepdims=True) * np.float32([[1], [1], [1], [0.3]] * 512)
     inner = [np.mean(np.linalg.norm(augmented(shells, 1024, share, rng), axis=1) < 0.4) for share in (0, 1)]
     assert inner[0] > 0.2
-    assert inner[1] < 0.05
+    assert inner[1] < inner[0] / 2

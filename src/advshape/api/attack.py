@@ -71,6 +71,10 @@ def attack_each(
             return attack_shape(victim, shape, method_for, chosen, report)
         except InputError as error:
             return InputError(f"{shape.file or shape.name}: {error}")
+        except Exception as error:  # Whatever one object sets off must not cost the others their results.
+            failure = InputError(f"{shape.file or shape.name}: not evaluated, after an unexpected {error!r}")
+            failure.__cause__ = error
+            return failure
 
     yield from run_each(work, shapes, victim.runs_compiled, "attacking", progress)
 

@@ -1,7 +1,6 @@
 """The outcome of attacking one object, and its folder."""
 
 import json
-import shutil
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from os import PathLike
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from advshape.api.subject import Subject
-from advshape.atomic import replacing
+from advshape.atomic import replacing_files
 from advshape.errors import InputError
 from advshape.evaluation.conditions import Specimen
 from advshape.evaluation.judge import CONDITIONS
@@ -24,7 +23,9 @@ if TYPE_CHECKING:
     import trimesh
 
 FORMAT = 1
-_FILES = ("result.json", "adversarial.ply", "adversarial.stl", "clean.stl")
+_FILES = ("adversarial.ply", "adversarial.stl", "clean.stl", "result.json")
+_LOST_BY_TURNING = 0.25
+"""If turning the object costs this much success, the goal counts as reached only at the given heading."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,14 +54,13 @@ class Result:
     @property
     def reached(self) -> str | None:
         """The hardest setting in which the goal holds: "any_heading", "given_heading", "points_only" or None."""
-        ladder = {"any_heading": "any_heading", "uniform": "given_heading", "points": "points_only"}
-        if self.provenance["settings"]["sensor"] == "view":
-            ladder = {
-                "scan": "any_heading" if self.provenance["settings"]["heading"] == "any" else "given_heading",
-                **ladder,
-            }
-        broken = {name for name, verdict in self.verdicts.items() if verdict.outcome == "broken"}
-        return next((reached for name, reached in ladder.items() if name in broken), None)
+        rates = {name: verdict.success or 0 for name, verdict in self.verdicts.items() if verdict.outcome == "broken"}
+        settings = self.provenance["settings"]
+        if settings["sensor"] == "view" and "scan" in rates:
+            return "any_heading" if settings["heading"] == "any" else "given_heading"
+        if rates.get("any_heading", 0) > max(rates.get("uniform", 0) - _LOST_BY_TURNING, 0):
+            return "any_heading"
+        return "given_heading" if "uniform" in rates else "points_only" if "points" in rates else None
 
     @property
     def printable(self) -> bool | None:
@@ -100,13 +100,9 @@ class Result:
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> Path:
         """Write the result folder whole or not at all. Files that the user added to an earlier one are kept."""
-        folder = Path(folder).resolve()
+        folder = Path(folder)
         check_free(folder, overwrite)
-        with replacing(folder) as draft:
-            draft.mkdir()
-            if folder.exists():
-                ours = lambda at, names: _FILES if Path(at) == folder else ()  # noqa: E731
-                shutil.copytree(folder, draft, symlinks=True, ignore=ours, dirs_exist_ok=True)
+        with replacing_files(folder, _FILES) as draft:
             cloud = self.subject.frame.inverse().cloud(self.adversarial.cloud)
             ply.write(draft / "adversarial.ply", cloud, self.subject.shape.up or "z")
             for name, mesh in (("adversarial", self.adversarial.mesh), ("clean", self.subject.clean.mesh)):

@@ -5,14 +5,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from advshape.attacks.area_guard import AreaGuard
 from advshape.attacks.balance import Balance
-from advshape.attacks.base import MAX_AREA_RATIO, Task
+from advshape.attacks.base import Task
 from advshape.attacks.projections import dots
 from advshape.attacks.sightings import Sightings
 from advshape.attacks.wall_guard import WallGuard
 from advshape.attacks.warp import Warp
-from advshape.geometry.cloud import Cloud, choose_faces
-from advshape.geometry.mesh import Indices, Mesh, unit
+from advshape.geometry.cloud import Cloud
+from advshape.geometry.mesh import Mesh, unit
 from advshape.geometry.print_checks import MIN_BASE_MM2, feet, opposite_faces
 from advshape.geometry.topology import crossings
 from advshape.kernels.backend import Backend
@@ -20,24 +21,24 @@ from advshape.kernels.backend import Backend
 _REWEIGH_EVERY, _RESCAN_EVERY = 10, 50
 _SLIDING_COST, _SOFTNESS = 0.05, 0.002
 """Sliding along the surface changes it little, and below this distance the cost is quadratic."""
-_AREA_WEIGHT, _BASE_WEIGHT = 1.0, 0.1
 _LEAST_LIMIT_WEIGHT = 8.0
+"""The limits must hold also when distance is given almost no weight."""
 _BASE_SPARE = 1.4
 _UNTANGLING_ROUNDS, _BEYOND_MENDING = 12, 0.25
-_FREE_AREA_RATIO = MAX_AREA_RATIO - 0.1
+"""Finishing can't mend a wall that has less than this share of the thickness it needs."""
 
 
 class Deformation:
     def __init__(self, task: Task, solid: Mesh, cell: float, clouds: int, safety: float) -> None:
         self.task, self.solid, self.clouds, self.balance = task, solid, clouds, Balance(safety)
-        self._base_area = _BASE_SPARE * MIN_BASE_MM2 * task.scanner.mm**2
-        self._feet = feet(solid, 2 * self._base_area) if task.wall else np.arange(0)
+        base_area = _BASE_SPARE * MIN_BASE_MM2 * task.scanner.mm**2
+        standing = feet(solid, 2 * base_area) if task.wall else np.arange(0)
         # A little of the budget is left for finishing.
-        self.warp = Warp(solid, cell, 0.98 * task.budget, self._feet)
+        self.warp = Warp(solid, cell, 0.98 * task.budget, standing)
         self.parameters = self.warp.at_rest()
         self._sightings, self.walls = Sightings(solid, task), WallGuard(solid, self.warp, task.wall)
-        self.distance = 0.0
-        self._steps, self._excess_area, self._cumulative_area = 0, 0.0, solid.face_areas.cumsum()
+        self._areas = AreaGuard(solid, self.warp, standing, base_area, task.rng)
+        self.distance, self._steps = 0.0, 0
 
     def loss(self) -> Tensor:
         self._follow_the_surface()
@@ -50,8 +51,10 @@ class Deformation:
         outward = dots(shifts, torch.from_numpy(drawn.normals).float())
         distance = (outward**2 + _SLIDING_COST * dots(shifts, shifts) + _SOFTNESS**2).sqrt().mean()
         self.distance = distance.item()
-        # The limits must hold also when distance is given almost no weight.
-        limits = self.walls.penalty(self.parameters) + self._area_penalty() + self._base_penalty()
+        controls = self.parameters
+        limits = (
+            self.walls.penalty(controls) + self._areas.growth_penalty(controls) + self._areas.base_penalty(controls)
+        )
         return failure + self.balance.weight * distance + max(self.balance.weight, _LEAST_LIMIT_WEIGHT) * limits
 
     def projected(self) -> Tensor:
@@ -81,7 +84,7 @@ class Deformation:
                 self.walls.find_new_walls(deformed)
             self._sightings.reweigh(deformed)
             self.walls.watch(deformed, self.parameters)
-            self._excess_area = max(deformed.area / self.solid.area - _FREE_AREA_RATIO, 0)
+            self._areas.watch(deformed)
 
     def _as_seen(self, drawn: Cloud, shifts: Tensor) -> Tensor:
         """[clouds, points, channels]: moved, with the scanner's noise, and turned."""
@@ -104,20 +107,3 @@ class Deformation:
             torch.from_numpy(t).float() + self.warp.shifts(drawn.points + t, self.parameters) - shifts for t in tangents
         )
         return F.normalize(torch.linalg.cross(a, b), dim=1)
-
-    def _area_penalty(self, count: int = 512) -> Tensor | float:
-        if not self._excess_area:
-            return 0.0
-        faces = choose_faces(self._cumulative_area, count, self.task.rng)
-        ratios = self._moved_areas(faces) / torch.from_numpy(self.solid.face_areas[faces]).float()
-        return _AREA_WEIGHT * self._excess_area * ratios.mean()
-
-    def _base_penalty(self) -> Tensor | float:
-        if not len(self._feet):
-            return 0.0
-        return _BASE_WEIGHT * (1 - self._moved_areas(self._feet).sum() / self._base_area).relu().square()
-
-    def _moved_areas(self, faces: Indices) -> Tensor:
-        corners = self.solid.vertices[self.solid.faces[faces].T.ravel()]
-        a, b, c = self.warp.moved(corners, self.parameters).view(3, len(faces), 3)
-        return torch.linalg.cross(b - a, c - a).norm(dim=1) / 2

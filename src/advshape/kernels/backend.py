@@ -14,7 +14,7 @@ class Backend(Enum):
     FAST = "fast"
     """Compiled, with bfloat16 products where the CPU has them: for searching and training."""
     SURFACE = "surface"
-    """FAST, with gradients for points that stand for a surface: see `pool_backward.slide_along_ball`."""
+    """FAST, with gradients for points that stand for a surface: see `cpu.ball_edge`."""
 
     def is_compiled_for(self, tensor: Tensor) -> bool:
         return self is not Backend.PLAIN and tensor.device.type == "cpu" and tensor.dtype == torch.float32

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from advshape.compiled import helper, inlined, kernel
+from advshape.kernels.cpu.ball_edge import slide_along_ball
 from advshape.kernels.cpu.lanes import WIDTH, fma, load, splat, store, total, where_set
 from advshape.kernels.cpu.pool_forward import (
     Cloud,
@@ -12,14 +13,11 @@ from advshape.kernels.cpu.pool_forward import (
     Trace,
     first_layer,
     point_terms,
-    position_term,
     scratch,
 )
 from advshape.kernels.cpu.products import Matrix, add_outer_products, copy_rows, dense_layer
 
 _CHANNELS, _ROWS, _MEMBERS, _POINTS, _ROW_OF_MEMBER, _LISTS = range(6)
-_EDGE_START, _EDGE_FULL = 0.6, 0.95
-"""The shares of a ball's radius between which a member comes to count as on its edge."""
 
 
 class BackwardWeights(NamedTuple):
@@ -38,15 +36,8 @@ class InputGradients(NamedTuple):
     centres: Matrix
 
 
-class WeightGradients(NamedTuple):
-    """Sums that `backward` adds to; all are empty when the weights are frozen."""
-
-    position: Matrix
-    feature: Matrix
-    first_bias: Matrix
-    middle: Matrix
-    middle_bias: Matrix
-    last: Matrix
+WeightGradients = ForwardWeights
+"""Sums that `backward` adds to, as plain matrices; all are empty when the weights are frozen."""
 
 
 @helper
@@ -136,34 +127,6 @@ def _through_position(d_terms: Matrix, xyz: Matrix, position: Matrix, d_xyz: Mat
             d_xyz[point, axis] += total(sums)
 
 
-@helper
-def slide_along_ball(
-    cloud: Cloud, group: int, radius: float, points: Matrix, d_first: Matrix, position: Matrix, out: InputGradients
-) -> None:
-    """Cancel the radial gradient of members near the ball's edge.
-
-    A surface goes on past the edge, so a point pushed outward is just replaced by the next one in.
-    The exact gradient promises a gain there that no resampling keeps.
-    """
-    for row in range(len(points)):
-        point, squared = points[row], 0.0
-        for axis in range(3):
-            squared += (cloud.xyz[point, axis] - cloud.centres[group, axis]) ** 2
-        share = min((np.sqrt(squared) / radius - _EDGE_START) / (_EDGE_FULL - _EDGE_START), 1.0)
-        if share <= 0:
-            continue
-        sums = splat(0)
-        for column in range(0, position.shape[1], WIDTH):
-            term = position_term(cloud.xyz, point, position, column) - position_term(
-                cloud.centres, group, position, column
-            )
-            sums = fma(term, load(d_first, row, column), sums)
-        for axis in range(3):
-            radial = share * total(sums) / squared * (cloud.xyz[point, axis] - cloud.centres[group, axis])
-            out.xyz[point, axis] -= radial
-            out.centres[group, axis] += radial
-
-
 @kernel
 def backward(
     cloud: Cloud,
@@ -195,7 +158,9 @@ def backward(
         dense_layer(d_middle, count, transposed.middle, no_bias, -np.inf, d_first)
         _scatter_through_relu(d_first, count, trace.first_active[group], lists, d_terms, d_centre_terms, group)
         if radius:
-            slide_along_ball(cloud, group, radius, winning_points[:count], d_first, floats, d_inputs)
+            slide_along_ball(
+                cloud, group, radius, winning_points[:count], d_first, floats, d_inputs.xyz, d_inputs.centres
+            )
         if training:
             first_layer(terms, winning_points, count, cloud.centres, group, floats, first)
             dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
