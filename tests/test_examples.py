@@ -21,7 +21,9 @@ def test_someone_elses_pointnet_is_fed_as_it_was_trained(data):
 
 def test_someone_elses_pointnet_is_attacked_at_its_own_heading(data, cli):
     shutil.copy(data / "checkpoints/learning3d_pointnet.t7", ".")
-    status, out, err = cli("attack", "chair", "--model", "learning3d_pointnet:victim", "--steps", 40, "--json")
+    status, out, err = cli(
+        "attack", "chair", "--model", "learning3d_pointnet:victim", "--steps", 40, "--budget", 0.3, "--json"
+    )
     (record,) = json.loads(out)
     assert "depends on heading" in err
     assert (status, record["label"], record["reached"]) == (0, "chair", "given_heading")

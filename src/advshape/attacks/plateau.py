@@ -5,6 +5,8 @@ import numpy as np
 _ROUND = 50
 _NEARLY_SAFE = 0.6
 """A shortfall, in standard deviations of the margin, below which distance is what is being improved."""
+_HOPELESS = 5.0
+"""Nearer than this, a slow approach gets all the steps, since the last ones often decide it."""
 _DISTANCE_PER_SHORTFALL = 0.13
 """The share by which the distance typically grows for each standard deviation of safety."""
 _LEAST_GAIN_PER_ROUND, _LEAST_APPROACH_PER_ROUND = 0.02, 0.05
@@ -28,7 +30,7 @@ class Plateau:
         shortfalls, log_distances = np.transpose(self._rounds)
         self.is_far_from_safe = shortfalls[-1] > _NEARLY_SAFE
         if self.is_far_from_safe:
-            flat = _is_flat(shortfalls, 4, _LEAST_APPROACH_PER_ROUND)
+            flat = shortfalls[-1] > _HOPELESS and _is_flat(shortfalls, 4, _LEAST_APPROACH_PER_ROUND)
         else:
             cost = log_distances + _DISTANCE_PER_SHORTFALL * shortfalls
             flat = _is_flat(cost[shortfalls <= _NEARLY_SAFE], 2, _LEAST_GAIN_PER_ROUND)

@@ -1,6 +1,7 @@
 """The one way in for shapes: files of any supported format, arrays, tensors and trimesh objects."""
 
 import hashlib
+import threading
 import warnings
 from dataclasses import replace
 from os import PathLike
@@ -38,6 +39,8 @@ _IMPOSTORS = {
     b"<!doctype html": "it is a web page (HTML), not a shape. Download the file itself.",
     b"<html": "it is a web page (HTML), not a shape. Download the file itself.",
 }
+_changing_warnings = threading.Lock()
+"""The warning filters are global, so two threads that swapped them at once would not restore them."""
 
 
 def load_shape(source: Any, up: str | None = None) -> Shape:
@@ -86,7 +89,7 @@ def _read(path: Path) -> Content:
         raise InputError(f"'{suffix}' is not a known format. Known: {' '.join(READERS)}")
     reader = resolve_name(f"advshape.formats.{READERS[suffix]}")
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _changing_warnings, warnings.catch_warnings(action="ignore"):
             return reader(path)
     except InputError:
         raise

@@ -1,5 +1,7 @@
 """Spreads independent work over cores with threads."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +38,10 @@ def using_cores(share: Callable[[], int]) -> Iterator[None]:
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, thread_name_prefix="advshape-kernel")
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # A forked child has none of the pool's threads.
 
 
 def in_chunks(work: Callable[[range], T], count: int) -> list[T]:

@@ -60,6 +60,8 @@ def _repeat(builder: Any, scalar: Any) -> Any:
 
 def _address(context: Any, builder: Any, kind: Any, place: Any, element: Any) -> Any:
     """Of `place`: a matrix, a row, and a column that is counted in values of type `element`."""
+    if kind.dtype not in (types.float32, types.int32) or (kind.ndim, kind.layout) != (2, "C"):
+        raise TypeError(f"the kernels need C-ordered matrices of float32, not {kind}")
     matrix, row, column = place
     array = context.make_array(kind)(context, builder, matrix)
     start = builder.gep(array.data, [builder.mul(row, builder.extract_value(array.shape, 1))])
