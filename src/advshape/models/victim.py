@@ -34,7 +34,11 @@ def unit_sphere(clouds: Tensor) -> Tensor:
     return clouds / clouds.norm(dim=-1, keepdim=True).amax(1, keepdim=True).clamp(min=1e-12)
 
 
-_PREPROCESSING = {"unit_sphere": unit_sphere, "centred": centred, "raw": torch.clone}
+_PREPROCESSING: dict[str, Callable[[Tensor], Tensor]] = {
+    "unit_sphere": unit_sphere,
+    "centred": centred,
+    "raw": torch.clone,
+}
 
 
 class Victim:
