@@ -8,7 +8,7 @@ import numba
 from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
-_INTERNAL: dict[str, Any] = {
+INTERNAL: dict[str, Any] = {
     "error_model": "numpy",
     "_nrt": False,
     "no_cpython_wrapper": True,
@@ -26,12 +26,12 @@ def helper(function: F) -> F:
 
     Reference counting is off, because threads that share an array would contend for its counter.
     """
-    return cast(F, numba.njit(function, **_INTERNAL))
+    return cast(F, numba.njit(function, **INTERNAL))
 
 
 def inlined(function: F) -> F:
     """A helper for inner loops, whose vectors must stay in registers."""
-    return cast(F, numba.njit(function, forceinline=True, **_INTERNAL))
+    return cast(F, numba.njit(function, forceinline=True, **INTERNAL))
 
 
 class _FirstCompilation(event.Listener):

@@ -9,10 +9,10 @@ from advshape.attacks.goal import Goal
 from advshape.attacks.loop import Adam
 from advshape.attacks.losses import chamfer_sum, outlier_spacing_sum
 from advshape.attacks.plane_normals import plane_normals
-from advshape.attacks.projections import reset_inward, slide_inward, within_budget
 from advshape.attacks.warp import Warp
 from advshape.geometry.print_checks import base_faces
 from advshape.kernels.backend import Backend
+from advshape.kernels.shifts import outside_and_within
 
 
 def test_margins():
@@ -22,13 +22,12 @@ def test_margins():
     assert Goal(0, 2).is_met(np.arange(3)).tolist() == [False, False, True]
 
 
-def test_inward_rules_and_the_budget():
+@pytest.mark.parametrize("backend", [Backend.EXACT, Backend.PLAIN])
+def test_inward_rules_and_the_budget(backend):
     shifts, up = torch.tensor([[3.0, 0, -4], [3, 0, 4]]), torch.tensor([[0.0, 0, 1]] * 2)
-    assert slide_inward(shifts, up).tolist() == [[3, 0, 0], [3, 0, 4]]
-    assert reset_inward(shifts, up).tolist() == [[0, 0, 0], [3, 0, 4]]
-    torch.testing.assert_close(
-        within_budget(shifts * torch.tensor([[1], [0.1]]), 1), shifts / torch.tensor([[5], [10]])
-    )
+    for inward, first in (("project", [3, 0, 0]), ("reset", [0, 0, 0])):
+        limited = outside_and_within(shifts, up, 4.0, inward, backend)
+        torch.testing.assert_close(limited, torch.tensor([first, [2.4, 0, 3.2]]))
 
 
 @pytest.mark.parametrize("backend", [Backend.EXACT, Backend.PLAIN])

@@ -8,7 +8,6 @@ from torch import Tensor
 from advshape.attacks.area_guard import AreaGuard
 from advshape.attacks.balance import Balance
 from advshape.attacks.base import Task
-from advshape.attacks.projections import dots
 from advshape.attacks.sightings import Sightings
 from advshape.attacks.wall_guard import WallGuard
 from advshape.attacks.warp import Warp
@@ -17,6 +16,7 @@ from advshape.geometry.mesh import Mesh, unit
 from advshape.geometry.print_checks import MIN_BASE_MM2, feet, opposite_faces
 from advshape.geometry.topology import crossings
 from advshape.kernels.backend import Backend
+from advshape.kernels.shifts import dots
 
 _REWEIGH_EVERY, _RESCAN_EVERY = 10, 50
 _SLIDING_COST, _SOFTNESS = 0.05, 0.002

@@ -12,10 +12,10 @@ from advshape.attacks.base import Proposal, Task
 from advshape.attacks.loop import Adam, descend
 from advshape.attacks.losses import chamfer_sum, outlier_spacing_sum
 from advshape.attacks.plane_normals import plane_normals
-from advshape.attacks.projections import reset_inward, slide_inward, within_budget
 from advshape.errors import InputError
 from advshape.geometry.cloud import subset
 from advshape.kernels.backend import Backend
+from advshape.kernels.shifts import outside_and_within
 
 
 @dataclass(frozen=True)
@@ -76,5 +76,4 @@ class MovedPoints:
         return torch.cat([chosen, plane_normals(chosen, moved, self.normals[:, rows], self.backend)], -1)
 
     def projected(self) -> Tensor:
-        keep_outside = slide_inward if self.settings.inward == "project" else reset_inward
-        return within_budget(keep_outside(self.parameters, self.normals), self.task.budget)
+        return outside_and_within(self.parameters, self.normals, self.task.budget, self.settings.inward, self.backend)

@@ -36,13 +36,13 @@ class Adam:
         self._mean.lerp_(gradient, 1 - self.decays[0])
         self._power.lerp_(self._squared(gradient), 1 - self.decays[1])
         mean_bias, power_bias = (1 - decay**self._steps for decay in self.decays)
-        parameters.addcdiv_(self._mean, self._scale(self._power / power_bias), value=-self.rate / mean_bias)
+        parameters.addcdiv_(self._mean, self._scale(self._power), value=-self.rate * power_bias**0.5 / mean_bias)
 
     def _squared(self, gradient: Tensor) -> Tensor:
         return gradient.square()
 
     def _scale(self, power: Tensor) -> Tensor:
-        return power.sqrt_().add_(1e-8)
+        return power.sqrt().add_(1e-8)
 
 
 def descend(problem: Problem, optimiser: Adam) -> Iterator[int]:

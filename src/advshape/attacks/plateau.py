@@ -9,7 +9,7 @@ _HOPELESS = 5.0
 """Nearer than this, a slow approach gets all the steps, since the last ones often decide it."""
 _DISTANCE_PER_SHORTFALL = 0.13
 """The share by which the distance typically grows for each standard deviation of safety."""
-_LEAST_GAIN_PER_ROUND, _LEAST_APPROACH_PER_ROUND = 0.02, 0.05
+_LEAST_GAIN_PER_ROUND, _LEAST_APPROACH_PER_ROUND = 0.013, 0.05
 
 
 class Plateau:

@@ -11,8 +11,8 @@ from advshape.attacks.base import Candidate, Proposal, Task
 from advshape.attacks.deformation import Deformation
 from advshape.attacks.loop import Adam, descend
 from advshape.attacks.plateau import Plateau
-from advshape.attacks.projections import dots
 from advshape.errors import InputError
+from advshape.kernels.shifts import dots
 
 _RATE_HALF_LIFE, _LEAST_RATE_SHARE = 200, 0.2
 _SPARE_SAFETY = 0.2
@@ -22,7 +22,7 @@ _SHARES = (0.93, 0.965, 1.0, 1.035, 1.07)
 
 @dataclass(frozen=True)
 class Surface:
-    steps: int = 800
+    steps: int = 1000
     """At most. The search stops when more steps no longer help."""
     reliability: float = 0.985
     """The share of fresh draws on which a candidate must work."""
@@ -68,10 +68,13 @@ class Surface:
 
     def _best_size(self, problem: Deformation, controls: Tensor, best: Candidate | None) -> Candidate | None:
         """The smallest multiple of the deformation that is reliable, or else the most successful so far."""
+        rejected = 0
         for share in _SHARES:
             found = problem.task.verify(problem.untangled(share * controls), self.reliability)
-            if found is None and share == 1:
+            rejected += found is None
+            if rejected == 2:  # Larger ones would fail too, and mending them is slow.
                 problem.walls.tighten()
+                break
             if found and found.success >= self.reliability:
                 return found
             if found and (best is None or found.success >= best.success):

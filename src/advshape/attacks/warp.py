@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from advshape.attacks.projections import within_budget
 from advshape.geometry.mesh import Floats, Indices, Mesh
 from advshape.kernels.backend import Backend
+from advshape.kernels.shifts import within_budget
 from advshape.kernels.spline import spline_at
 
 _BED_LAYER = 2

@@ -12,7 +12,7 @@ class Backend(Enum):
     EXACT = "exact"
     """Compiled, in float32: for verdicts."""
     FAST = "fast"
-    """Compiled, with bfloat16 products where the CPU has them: for searching and training."""
+    """Compiled, with 16-bit products (bfloat16, or fixed point) where the CPU has them: for searching and training."""
     SURFACE = "surface"
     """FAST, with gradients for points that stand for a surface: see `cpu.ball_edge`."""
 

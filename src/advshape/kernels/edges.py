@@ -9,7 +9,8 @@ from torch.autograd.function import once_differentiable
 
 from advshape.kernels.backend import Backend
 from advshape.kernels.cpu import edges as cpu
-from advshape.kernels.cpu.products import TILE, as_matrix, as_panels, padded, product
+from advshape.kernels.cpu.matrices import TILE, as_matrix, padded
+from advshape.kernels.cpu.products import as_panels, product
 from advshape.kernels.grouping import take
 from advshape.kernels.neighbours import nearest
 from advshape.kernels.threads import for_each
@@ -27,7 +28,7 @@ def feature_neighbours(features: Tensor, count: int, backend: Backend) -> Tensor
         bias = F.pad(features[i].square().sum(1)[None] / -2, (0, padded(points) - points), value=-torch.inf)
         rows = as_matrix(F.pad(features[i], (0, 0, 0, -points % TILE)))
         scores = torch.empty(len(rows), padded(points)).numpy()
-        product(rows, as_panels(features[i], bfloat16=False), bias.numpy(), scores)
+        product(rows, as_panels(features[i], half=False), bias.numpy(), scores)
         cpu.highest_in_rows(scores, found[i].numpy())
 
     for_each(search, batch)

@@ -9,18 +9,19 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from advshape.kernels.backend import Backend
-from advshape.kernels.cpu.products import TILE, Matrix, as_matrix, as_panels, padded, product
+from advshape.kernels.cpu.matrices import TILE, Matrix, as_matrix, padded
+from advshape.kernels.cpu.products import as_panels, product
 from advshape.kernels.packing import PackCache
 from advshape.kernels.threads import for_each
 
 
 class _Packed:
-    def __init__(self, weight: Tensor, bfloat16: bool) -> None:
-        self.weight, self.bfloat16, self.forward = weight, bfloat16, as_panels(weight, bfloat16)
+    def __init__(self, weight: Tensor, half: bool) -> None:
+        self.weight, self.half, self.forward = weight, half, as_panels(weight, half)
 
     @cached_property
     def backward(self) -> Matrix:
-        return as_panels(self.weight.T, self.bfloat16)
+        return as_panels(self.weight.T, self.half)
 
 
 class PointwiseProduct:
@@ -29,15 +30,15 @@ class PointwiseProduct:
 
     def __call__(self, rows: Tensor, weight: Tensor, backend: Backend) -> Tensor:
         """[batch, points, inputs] @ weight.T"""
-        # Three coordinates are too few to be worth it, and too coarse in bfloat16.
+        # Three coordinates are too few to be worth it, and too coarse in 16 bits.
         if not backend.is_compiled_for(rows) or rows.shape[-1] < 16:
             return F.linear(rows, weight)
         return _Compiled.apply(rows, weight, self._cache.get([weight], backend, lambda half: _Packed(weight, half)))
 
 
-def _multiply(rows: Tensor, panels: Matrix, outputs: int, bfloat16: bool) -> Tensor:
+def _multiply(rows: Tensor, panels: Matrix, outputs: int, half: bool) -> Tensor:
     batch, points, _ = rows.shape
-    whole_tiles = as_matrix(F.pad(rows, (0, 0, 0, -points % TILE)) if points % TILE else rows, bfloat16)
+    whole_tiles = as_matrix(F.pad(rows, (0, 0, 0, -points % TILE)) if points % TILE else rows, half)
     out, no_bias = torch.empty(batch, padded(points, TILE), padded(outputs)), torch.zeros(1, padded(outputs)).numpy()
     for_each(lambda i: product(whole_tiles[i], panels, no_bias, out.numpy()[i]), batch)
     return out[:, :points, :outputs]
@@ -48,11 +49,11 @@ class _Compiled(torch.autograd.Function):
     def forward(ctx: Any, rows: Tensor, weight: Tensor, packed: _Packed) -> Tensor:
         ctx.packed = packed
         ctx.save_for_backward(rows)
-        return _multiply(rows, packed.forward, len(weight), packed.bfloat16)
+        return _multiply(rows, packed.forward, len(weight), packed.half)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor | None, None]:
         (rows,), packed = ctx.saved_tensors, ctx.packed
         d_weight = upstream.flatten(0, 1).T @ rows.flatten(0, 1) if ctx.needs_input_grad[1] else None
-        return _multiply(upstream, packed.backward, rows.shape[-1], packed.bfloat16), d_weight, None
+        return _multiply(upstream, packed.backward, rows.shape[-1], packed.half), d_weight, None

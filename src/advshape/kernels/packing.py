@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from torch import Tensor
 
 from advshape.kernels.backend import Backend
-from advshape.kernels.cpu.lanes import HAS_BFLOAT16
+from advshape.kernels.cpu.vector_ir import HAS_BFLOAT16, HAS_FIXED_POINT
 
 T = TypeVar("T")
 
@@ -16,12 +16,12 @@ class PackCache(Generic[T]):
         self._entries: dict[bool, tuple[object, T]] = {}
 
     def get(self, weights: Sequence[Tensor], backend: Backend, pack: Callable[[bool], T]) -> T:
-        """`pack` is told whether to use bfloat16."""
-        bfloat16 = backend in (Backend.FAST, Backend.SURFACE) and HAS_BFLOAT16
+        """`pack` is told whether to use 16-bit numbers."""
+        half = backend in (Backend.FAST, Backend.SURFACE) and (HAS_BFLOAT16 or HAS_FIXED_POINT)
         state = [(weight.data_ptr(), weight._version) for weight in weights]
-        if bfloat16 not in self._entries or self._entries[bfloat16][0] != state:
-            self._entries[bfloat16] = state, pack(bfloat16)
-        return self._entries[bfloat16][1]
+        if half not in self._entries or self._entries[half][0] != state:
+            self._entries[half] = state, pack(half)
+        return self._entries[half][1]
 
     def __getstate__(self) -> dict[str, object]:
         return {"_entries": {}}

@@ -10,10 +10,11 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from advshape.kernels.backend import Backend
-from advshape.kernels.cpu.lanes import WIDTH
+from advshape.kernels.cpu.matrices import TILE, Matrix, as_matrix, padded
 from advshape.kernels.cpu.pool_backward import BackwardWeights, InputGradients, WeightGradients, backward
 from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, Trace, forward
-from advshape.kernels.cpu.products import TILE, as_matrix, as_panels, padded
+from advshape.kernels.cpu.products import as_panels
+from advshape.kernels.cpu.vector_ir import WIDTH
 from advshape.kernels.grouping import Groups, take
 from advshape.kernels.packing import PackCache
 from advshape.kernels.threads import core_count, for_each, in_chunks
@@ -30,29 +31,52 @@ class Layers(NamedTuple):
     last: Tensor
 
 
-class _Packed:
+class PackedLayers:
     """`Layers` rearranged for the compiled kernels."""
 
-    def __init__(self, layers: Layers, bfloat16: bool) -> None:
-        self.layers, self.bfloat16 = layers, bfloat16
+    def __init__(self, layers: Layers, half: bool) -> None:
+        self.layers, self.half = layers, half
         self.forward = ForwardWeights(
             position=as_matrix(layers.position.T),
-            feature=as_panels(layers.feature, bfloat16),
+            feature=as_panels(layers.feature, half),
             first_bias=as_matrix(layers.first_bias[None]),
-            middle=as_panels(layers.middle, bfloat16),
+            middle=as_panels(layers.middle, half),
             middle_bias=as_matrix(layers.middle_bias[None]),
-            last=as_panels(layers.last, bfloat16),
+            last=as_panels(layers.last, half),
         )
 
     @cached_property
     def backward(self) -> BackwardWeights:
-        feature, middle = (as_panels(weight.T, self.bfloat16) for weight in (self.layers.feature, self.layers.middle))
-        return BackwardWeights(feature, middle, as_matrix(self.layers.last, self.bfloat16))
+        feature, middle = (as_panels(weight.T, self.half) for weight in (self.layers.feature, self.layers.middle))
+        return BackwardWeights(feature, middle, as_matrix(self.layers.last, self.half))
+
+
+_FROZEN = WeightGradients(*[np.zeros((0, 0), np.float32)] * len(Layers._fields))
+
+
+class Pass:
+    """One cloud's forward pass, with its groups shared among `cores`. Only a `traced` one can go backward."""
+
+    def __init__(self, cloud: Cloud, packed: PackedLayers, traced: bool, cores: int) -> None:
+        (groups, size), weights, outputs = cloud.members.shape, packed.forward, padded(len(packed.layers.last))
+        self._cloud, self._packed, self.pooled = cloud, packed, np.empty((groups, outputs), np.float32)
+        words = (bias.shape[1] // WIDTH for bias in (weights.first_bias, weights.middle_bias))
+        active = (np.empty((groups * traced, size, count), f"u{WIDTH // 8}") for count in words)
+        self._trace, parts = Trace(np.empty_like(self.pooled), *active), max(1, min(cores, groups // 32))
+        for_each(lambda part: forward(cloud, weights, part, parts, self.pooled, self._trace), parts)
+
+    def backward(self, upstream: Matrix, radius: float, d_weights: WeightGradients = _FROZEN) -> InputGradients:
+        cloud, packed, (points, channels) = self._cloud, self._packed, self._cloud.features.shape
+        shapes = (points, 3), (points + TILE, channels), cloud.centres.shape
+        d_inputs = InputGradients(*(np.zeros(shape, np.float32) for shape in shapes))
+        if upstream.any():
+            backward(cloud, packed.forward, packed.backward, self._trace, upstream, d_inputs, d_weights, radius)
+        return d_inputs
 
 
 class PooledMLP:
     def __init__(self) -> None:
-        self._cache: PackCache[_Packed] = PackCache()
+        self._cache: PackCache[PackedLayers] = PackCache()
 
     def __call__(
         self, xyz: Tensor, features: Tensor, centres: Tensor, groups: Groups, layers: Layers, backend: Backend
@@ -63,7 +87,7 @@ class PooledMLP:
         """
         if not backend.is_compiled_for(xyz):
             return _plain(xyz, features, centres, groups, layers)
-        packed = self._cache.get(layers, backend, lambda bfloat16: _Packed(layers, bfloat16))
+        packed = self._cache.get(layers, backend, lambda half: PackedLayers(layers, half))
         groups = groups if backend is Backend.SURFACE else groups._replace(radius=0.0)
         return _Compiled.apply(groups, packed, xyz, features, centres, *layers)
 
@@ -79,52 +103,33 @@ def _plain(xyz: Tensor, features: Tensor, centres: Tensor, groups: Groups, layer
 class _Compiled(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, groups: Groups, packed: _Packed, xyz: Tensor, features: Tensor, centres: Tensor, *_: Tensor
+        ctx: Any, groups: Groups, packed: PackedLayers, xyz: Tensor, features: Tensor, centres: Tensor, *_: Tensor
     ) -> Tensor:
         positions, middles, members, counts = (
             part.detach().contiguous().numpy() for part in (xyz, centres, *groups[:2])
         )
         clouds = [Cloud(*parts) for parts in zip(positions, as_matrix(features), middles, members, counts, strict=True)]
-        outputs = len(packed.layers.last)
-        pooled, winners = (torch.empty(*centres.shape[:2], padded(outputs)).numpy() for _ in range(2))
-        traced = len(centres[0]) * any(ctx.needs_input_grad)
-        widths = packed.forward.first_bias.shape[1], packed.forward.middle_bias.shape[1]
-        active = (np.empty((len(clouds), traced, members.shape[2], width // WIDTH), np.uint64) for width in widths)
-        traces = [Trace(*parts) for parts in zip(winners, *active, strict=True)]
-        # With more cores than clouds, each cloud's groups are shared out too.
-        parts = max(1, min(core_count() // len(clouds), centres.shape[1] // 32))
-
-        def run(job: int) -> None:
-            i, part = divmod(job, parts)
-            forward(clouds[i], packed.forward, part, parts, pooled[i], traces[i])
-
-        for_each(run, parts * len(clouds))
-        ctx.clouds, ctx.packed, ctx.traces, ctx.radius = clouds, packed, traces, groups.radius
-        return torch.from_numpy(pooled[..., :outputs])
+        traced, cores = any(ctx.needs_input_grad), core_count() // len(clouds)
+        ctx.passes = for_each(lambda i: Pass(clouds[i], packed, traced, cores), len(clouds))
+        ctx.layers, ctx.radius = packed.layers, groups.radius
+        return torch.from_numpy(np.stack([done.pooled[:, : len(packed.layers.last)] for done in ctx.passes]))
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_pooled: Tensor) -> tuple[Tensor | None, ...]:
-        clouds, layers, training = ctx.clouds, ctx.packed.layers, any(ctx.needs_input_grad[5:])
-        upstream, weights, transposed = as_matrix(d_pooled), ctx.packed.forward, ctx.packed.backward
-        points, channels = clouds[0].features.shape
-        shapes = (points, 3), (points + TILE, channels), clouds[0].centres.shape
-        d_xyz, d_features, d_centres = (np.zeros((len(clouds), *shape), np.float32) for shape in shapes)
+        layers, training, upstream = ctx.layers, any(ctx.needs_input_grad[5:]), as_matrix(d_pooled)
+        gradients: list[Any] = [None] * len(upstream)
 
         def run(chunk: range) -> WeightGradients:
             sums = _zero_gradients(layers) if training else _FROZEN
             for i in chunk:
-                if upstream[i].any():
-                    d_inputs = InputGradients(d_xyz[i], d_features[i], d_centres[i])
-                    backward(clouds[i], weights, transposed, ctx.traces[i], upstream[i], d_inputs, sums, ctx.radius)
+                gradients[i] = ctx.passes[i].backward(upstream[i], ctx.radius, sums)
             return sums
 
-        sums = in_chunks(run, len(clouds))
-        d_inputs = map(torch.from_numpy, (d_xyz, d_features[:, :points, : layers.feature.shape[1]], d_centres))
+        sums = in_chunks(run, len(upstream))
+        d_xyz, d_features, d_centres = (torch.from_numpy(np.stack(parts)) for parts in zip(*gradients, strict=True))
+        d_inputs = d_xyz, d_features[:, : d_xyz.shape[1], : layers.feature.shape[1]], d_centres
         return None, None, *d_inputs, *(_unpadded(sums, layers) if training else [None] * len(layers))
-
-
-_FROZEN = WeightGradients(*[np.zeros((0, 0), np.float32)] * len(Layers._fields))
 
 
 def _zero_gradients(layers: Layers) -> WeightGradients:

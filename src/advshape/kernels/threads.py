@@ -51,5 +51,8 @@ def in_chunks(work: Callable[[range], T], count: int) -> list[T]:
     return [work(range(0, count, chunks)), *(other.result() for other in others)]
 
 
-def for_each(work: Callable[[int], object], count: int) -> None:
-    in_chunks(lambda chunk: [work(item) for item in chunk], count)
+def for_each(work: Callable[[int], T], count: int) -> list[T]:
+    if count == 1:
+        return [work(0)]
+    chunks = in_chunks(lambda chunk: [work(item) for item in chunk], count)
+    return [chunks[item % len(chunks)][item // len(chunks)] for item in range(count)]

@@ -51,7 +51,7 @@ class DGCNN(Network):
         keys = [Keys("linear1", "bn6", has_bias=False), Keys("linear2", "bn7"), Keys("linear3", None)]
         self.head = Head(2 * embedding, options.classes, keys, options.norms, options.dropout, _SLOPE)
 
-    def forward(self, clouds: Tensor, backend: Backend = Backend.EXACT, thinning: int = 1) -> Tensor:
+    def layer_by_layer(self, clouds: Tensor, backend: Backend, thinning: int) -> Tensor:
         levels = [clouds]
         for conv in self.convs:
             levels.append(conv(levels[-1], backend))

@@ -1,5 +1,6 @@
 """The parts that the package's own architectures are made of."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -7,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from advshape.kernels.backend import Backend
+from advshape.kernels.chain import Chain, Stage
 from advshape.kernels.grouping import Groups
 from advshape.kernels.pooled_mlp import Layers, PooledMLP
 
@@ -75,12 +77,18 @@ class PooledBlock(nn.Module):
         self.register_buffer("_zeros", torch.zeros(width, 4), persistent=False)
 
     def forward(self, xyz: Tensor, features: Tensor, centres: Tensor, groups: Groups, backend: Backend) -> Tensor:
-        """[batch, groups, outputs], before any activation. A missing part is filled by one that does nothing."""
+        """[batch, groups, outputs], before any activation."""
+        return self.last.finish(self._pool(xyz, features, centres, groups, self._layers(), backend))
+
+    def stage(self, rectified: bool, centres: int = 0, radius: float = 0.0, size: int = 0) -> Stage:
+        return Stage(self._layers(), self.last.bias, rectified, centres, radius, size)
+
+    def _layers(self) -> Layers:
+        """A missing part is filled by one that does nothing."""
         zeros = self.get_buffer("_zeros")
         position = self.first.position if isinstance(self.first, PointLayer) else zeros[:, :3]
         middle = (self.middle.weight, self.middle.bias) if self.middle else (self.get_buffer("_identity"), zeros[:, 3])
-        layers = Layers(position, self.first.weight, self.first.bias, *middle, self.last.weight)
-        return self.last.finish(self._pool(xyz, features, centres, groups, layers, backend))
+        return Layers(position, self.first.weight, self.first.bias, *middle, self.last.weight)
 
 
 class Head(nn.Module):
@@ -97,6 +105,12 @@ class Head(nn.Module):
         for layer in self.hidden:
             features = self.dropout(F.leaky_relu(layer(features), self.slope))
         return self.output(features)
+
+    def stage(self) -> Stage:
+        """With a plain ReLU, the head is a pooled MLP on a single point."""
+        first, middle = self.hidden
+        layers = torch.zeros(512, 3), first.weight, first.bias, middle.weight, middle.bias, self.output.weight
+        return Stage(Layers(*layers), self.output.bias, rectified=False)
 
 
 def head_keys(prefix: str = "", first_norm: int = 1) -> list[Keys]:
@@ -119,7 +133,20 @@ class Network(nn.Module):
 
     def forward(self, clouds: Tensor, backend: Backend = Backend.EXACT, thinning: int = 1) -> Tensor:
         """[batch, points, channels] to [batch, classes] logits. `thinning` divides the centres, in early training."""
+        if self._chain and thinning == 1 and self._chain.applies(clouds, backend):
+            return self._chain(clouds, backend)
+        return self.layer_by_layer(clouds, backend, thinning)
+
+    def layer_by_layer(self, clouds: Tensor, backend: Backend, thinning: int) -> Tensor:
         raise NotImplementedError
+
+    def stages(self) -> list[Stage]:
+        """The whole network as a row of pooled MLPs; empty if it is not one."""
+        return []
+
+    @cached_property
+    def _chain(self) -> Chain | None:
+        return Chain(stages) if not self.options.norms and (stages := self.stages()) else None
 
     def layers(self) -> list[Layer]:
         return [module for module in self.modules() if isinstance(module, Layer)]

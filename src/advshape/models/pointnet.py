@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from advshape.kernels.backend import Backend
+from advshape.kernels.chain import Stage
 from advshape.kernels.grouping import whole_cloud
 from advshape.models.network import Head, Keys, Layer, Network, Options, PointLayer, PooledBlock, head_keys
 
@@ -39,7 +40,7 @@ class PointNet(Network):
         self.block = PooledBlock(middle, None, last) if align_features else PooledBlock(first, middle, last)
         self.head = Head(1024, options.classes, head_keys(), options.norms, options.dropout)
 
-    def forward(self, clouds: Tensor, backend: Backend = Backend.EXACT, thinning: int = 1) -> Tensor:
+    def layer_by_layer(self, clouds: Tensor, backend: Backend, thinning: int) -> Tensor:
         xyz, features = clouds[..., :3], clouds[..., 3:]
         if self.point_aligner:
             xyz = xyz @ self.point_aligner(xyz, features, backend)
@@ -47,3 +48,6 @@ class PointNet(Network):
             features = self.embedding.finish(torch.cat([xyz, features], -1) @ self.embedding.public_weight().T).relu()
             features = features @ self.feature_aligner(xyz, features, backend)
         return self.head(self.block(xyz, features, *whole_cloud(xyz), backend)[:, 0])
+
+    def stages(self) -> list[Stage]:
+        return [] if self.point_aligner or self.feature_aligner else [self.block.stage(False), self.head.stage()]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from advshape.kernels.backend import Backend
+from advshape.kernels.chain import Stage
 from advshape.kernels.grouping import ball_query, farthest_points, take, whole_cloud
 from advshape.models.network import Head, Keys, Layer, Network, Options, PointLayer, PooledBlock, head_keys
 
@@ -56,7 +57,7 @@ class _PointNet2(Network):
         self.summary = _block("sa3", None, features, Scale(1.0, 128, (256, 512, 1024)), options.norms)
         self.head = Head(1024, options.classes, head_keys(), options.norms, options.dropout)
 
-    def forward(self, clouds: Tensor, backend: Backend = Backend.EXACT, thinning: int = 1) -> Tensor:
+    def layer_by_layer(self, clouds: Tensor, backend: Backend, thinning: int) -> Tensor:
         xyz, features = clouds[..., :3], clouds[..., 3:]
         for level in self.levels:
             xyz, features = level(xyz, features, backend, thinning)
@@ -65,6 +66,10 @@ class _PointNet2(Network):
 
 class SSG(_PointNet2):
     scales = [Scale(0.2, 32, (64, 64, 128))], [Scale(0.4, 64, (128, 128, 256))]
+
+    def stages(self) -> list[Stage]:
+        levels = [level.blocks[0].stage(True, level.count, *level.scales[0][:2]) for level in self.levels]
+        return [*levels, self.summary.stage(True), self.head.stage()]
 
 
 class MSG(_PointNet2):

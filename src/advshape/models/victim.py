@@ -16,6 +16,7 @@ from advshape.errors import InputError, unknown_name
 from advshape.geometry.axes import to_z_up, turns
 from advshape.geometry.frame import Frame
 from advshape.kernels.backend import Backend
+from advshape.kernels.shifts import dots
 from advshape.models.network import Network
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,8 @@ def centred(clouds: Tensor) -> Tensor:
 def unit_sphere(clouds: Tensor) -> Tensor:
     """Centre each of [batch, points, 3] on its mean, and scale its furthest point to 1."""
     clouds = centred(clouds)
-    return clouds / clouds.norm(dim=-1, keepdim=True).amax(1, keepdim=True).clamp(min=1e-12)
+    furthest = dots(clouds.detach(), clouds.detach()).argmax(1, keepdim=True).expand(-1, 1, 3)
+    return clouds / clouds.gather(1, furthest).norm(dim=2, keepdim=True).clamp(min=1e-12)
 
 
 _PREPROCESSING: dict[str, Callable[[Tensor], Tensor]] = {
@@ -85,14 +87,14 @@ class Victim:
         self.channels_first, self.normals, self.units, self.front = channels_first, normals, units, front
         self.any_heading, self.name = any_heading, name or type(module).__name__
         self.preprocess = _PREPROCESSING[preprocessing] if isinstance(preprocessing, str) else preprocessing
-        self.returns_probabilities = False
+        self.returns_probabilities, self._first_weight = False, next(module.parameters(), torch.empty(0))
         self._to_own_axes = torch.from_numpy(turns(np.radians(front)) @ to_z_up(up)).float()
         self._to_true_size = 1.0, torch.zeros(3)
         self._leave_training_mode()
 
     @property
     def device(self) -> torch.device:
-        return next(self.module.parameters(), torch.empty(0)).device
+        return self._first_weight.device
 
     @property
     def works_at_true_size(self) -> bool:
@@ -126,16 +128,15 @@ class Victim:
     def logits(self, clouds: Tensor, backend: Backend = Backend.EXACT) -> Tensor:
         """Differentiable [batch, classes] for Z-up [batch, points, 3], or 6 with normals."""
         self._leave_training_mode()
-        clouds, axes = clouds.to(self.device), self._to_own_axes.to(self.device)
-        points, (scale, origin) = clouds[..., :3], self._to_true_size
-        inputs = self.preprocess(
-            (points * scale + origin.to(self.device) if self.works_at_true_size else points) @ axes
-        )
+        device, (scale, origin) = self.device, self._to_true_size
+        clouds, axes = clouds.to(device), self._to_own_axes.to(device)
+        points = clouds if clouds.shape[2] == 3 else clouds[..., :3]
+        inputs = self.preprocess((points * scale + origin.to(device) if self.works_at_true_size else points) @ axes)
         if self.normals:
             inputs = torch.cat([inputs, clouds[..., 3:] @ axes], -1)
         if isinstance(self.module, Network):
             return self.module(inputs, backend)
-        inputs = inputs.to(next(self.module.parameters(), inputs).dtype)
+        inputs = inputs.to(self._first_weight.dtype)
         scores = self._class_scores(self.module(inputs.mT.contiguous() if self.channels_first else inputs), len(clouds))
         return scores.clamp(min=1e-38).log() if self.returns_probabilities else scores
 

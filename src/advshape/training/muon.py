@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from advshape.kernels.cpu.lanes import HAS_BFLOAT16
+from advshape.kernels.cpu.vector_ir import HAS_BFLOAT16
 
 
 def _orthogonalised(update: Tensor) -> Tensor:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from advshape.compiled import helper
-from advshape.kernels.cpu.lanes import WIDTH, fma, load, splat, total
+from advshape.kernels.cpu.lanes import fma, load, splat, total
+from advshape.kernels.cpu.matrices import Matrix
 from advshape.kernels.cpu.pool_forward import Cloud, position_term
-from advshape.kernels.cpu.products import Matrix
+from advshape.kernels.cpu.vector_ir import WIDTH
 
 _EDGE_START, _EDGE_FULL = 0.6, 0.95
 """The shares of a ball's radius between which a member comes to count as on its edge."""

@@ -3,8 +3,9 @@
 import numpy as np
 
 from advshape.compiled import kernel
-from advshape.kernels.cpu.lanes import WIDTH, greater_bits, load, lowest_bit, splat, store, where_greater
-from advshape.kernels.cpu.products import Matrix, maximum
+from advshape.kernels.cpu.lanes import greater_bits, load, lowest_bit, maximum, splat, store, where_greater
+from advshape.kernels.cpu.matrices import Matrix
+from advshape.kernels.cpu.vector_ir import WIDTH
 
 
 @kernel

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from advshape.compiled import kernel
-from advshape.kernels.cpu.lanes import WIDTH, fma, greater_bits, largest, load, lowest_bit, splat, store, where_greater
+from advshape.kernels.cpu.lanes import fma, greater_bits, largest, load, lowest_bit, splat, store, where_greater
+from advshape.kernels.cpu.vector_ir import WIDTH
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]

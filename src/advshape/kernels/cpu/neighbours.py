@@ -1,7 +1,7 @@
 """Exact nearest neighbours.
 
 Points are sorted along a Z-curve, so that each vector of them is a compact block. A query searches
-its own block, and then only those whose bounding boxes could hold something nearer.
+its own block, and then only those whose bounding boxes, kept at two levels, could hold something nearer.
 """
 
 from typing import Any
@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 
 from advshape.compiled import helper, inlined, kernel
 from advshape.kernels.cpu.lanes import (
-    WIDTH,
     fma,
     greater_bits,
     largest,
     load,
     lowest_bit,
+    maximum,
     splat,
     where_greater,
     where_set,
 )
-from advshape.kernels.cpu.products import maximum
+from advshape.kernels.cpu.vector_ir import WIDTH
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
@@ -61,6 +61,23 @@ def _outside(boxes: Floats, axis: int, start: int, place: Any) -> Any:
 
 
 @inlined
+def _gaps(boxes: Floats, start: int, x: Any, y: Any, z: Any) -> Any:
+    return _squared_length(_outside(boxes, 0, start, x), _outside(boxes, 1, start, y), _outside(boxes, 2, start, z))
+
+
+@kernel
+def _boxes(lows: Floats, highs: Floats) -> Floats:
+    """[6, ...] low and high corners around each vector of the three rows. Infinity pads them."""
+    count = lows.shape[1] // WIDTH
+    boxes = np.full((6, -(-count // WIDTH) * WIDTH), np.inf, np.float32)
+    for box in range(count):
+        for axis in range(3):
+            boxes[axis, box] = -largest(splat(0) - load(lows, axis, box * WIDTH))
+            boxes[3 + axis, box] = largest(load(highs, axis, box * WIDTH))
+    return boxes
+
+
+@inlined
 def _search_block(rows: Floats, block: int, x: Any, y: Any, z: Any, best: Floats, found: Indices) -> None:
     """Merge one block into the sorted lists `best` and `found`, taking its points nearest first."""
     start, last = block * WIDTH, len(best) - 1
@@ -94,11 +111,8 @@ def nearest(queries: Floats, points: Floats, found: Indices) -> None:
         for axis in range(3):
             rows[axis, slot] = points[point, axis]
 
-    boxes = np.full((6, -(-blocks // WIDTH) * WIDTH), np.inf, np.float32)
-    for block in range(blocks):
-        for axis in range(3):
-            boxes[axis, block] = -largest(splat(0) - load(rows, axis, block * WIDTH))
-            boxes[3 + axis, block] = largest(load(rows, axis, block * WIDTH))
+    boxes = _boxes(rows, rows)
+    regions = _boxes(boxes, boxes[3:])
 
     best, slots = np.empty(found.shape[1], np.float32), np.zeros(found.shape[1], np.int64)
     for query in range(len(queries)):
@@ -108,14 +122,16 @@ def nearest(queries: Floats, points: Floats, found: Indices) -> None:
         for slot in range(len(best)):
             best[slot] = np.inf
         _search_block(rows, home, x, y, z, best, slots)
-        for start in range(0, boxes.shape[1], WIDTH):
-            gaps = _squared_length(
-                _outside(boxes, 0, start, x), _outside(boxes, 1, start, y), _outside(boxes, 2, start, z)
-            )
-            near = greater_bits(splat(best[len(best) - 1]), gaps)
-            while near:
-                if start + lowest_bit(near) != home:
-                    _search_block(rows, start + lowest_bit(near), x, y, z, best, slots)
-                near &= (near - np.uint64(1)) & greater_bits(splat(best[len(best) - 1]), gaps)
+        for first in range(0, regions.shape[1], WIDTH):
+            around = greater_bits(splat(best[len(best) - 1]), _gaps(regions, first, x, y, z))
+            while around:
+                start = (first + lowest_bit(around)) * WIDTH
+                gaps = _gaps(boxes, start, x, y, z)
+                near = greater_bits(splat(best[len(best) - 1]), gaps)
+                while near:
+                    if start + lowest_bit(near) != home:
+                        _search_block(rows, start + lowest_bit(near), x, y, z, best, slots)
+                    near &= (near - np.uint64(1)) & greater_bits(splat(best[len(best) - 1]), gaps)
+                around &= around - np.uint64(1)
         for slot in range(len(best)):
             found[query, slot] = order[slots[slot]]

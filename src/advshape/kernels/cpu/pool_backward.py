@@ -6,16 +6,17 @@ import numpy as np
 
 from advshape.compiled import helper, inlined, kernel
 from advshape.kernels.cpu.ball_edge import slide_along_ball
-from advshape.kernels.cpu.lanes import WIDTH, fma, load, splat, store, total, where_set
+from advshape.kernels.cpu.lanes import fma, load, splat, store, total, where_set
+from advshape.kernels.cpu.matrices import Matrix, copy_rows, scratch
 from advshape.kernels.cpu.pool_forward import (
     Cloud,
     ForwardWeights,
     Trace,
     first_layer,
     point_terms,
-    scratch,
 )
-from advshape.kernels.cpu.products import Matrix, add_outer_products, copy_rows, dense_layer
+from advshape.kernels.cpu.products import add_outer_products, dense_layer
+from advshape.kernels.cpu.vector_ir import WIDTH
 
 _CHANNELS, _ROWS, _MEMBERS, _POINTS, _ROW_OF_MEMBER, _LISTS = range(6)
 

@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from advshape.compiled import helper, inlined, kernel
-from advshape.kernels.cpu.lanes import WIDTH, fma, greater_bits, load, splat, store, where_greater
-from advshape.kernels.cpu.products import TILE, Matrix, copy_rows, dense_layer, maximum, tile
+from advshape.kernels.cpu.lanes import fma, greater_bits, load, maximum, splat, store
+from advshape.kernels.cpu.matrices import TILE, Matrix, copy_rows, scratch
+from advshape.kernels.cpu.products import dense_layer, pooled_layer
+from advshape.kernels.cpu.skipping import ROWS
+from advshape.kernels.cpu.vector_ir import WIDTH
 
 
 class Cloud(NamedTuple):
@@ -40,16 +43,6 @@ class Trace(NamedTuple):
     first_active: Matrix
     middle_active: Matrix
     """[groups, members, words] with a bit for each unit that its ReLU let through; empty if no gradient is wanted."""
-
-
-@kernel
-def scratch(rows: int, columns: int, like: Matrix) -> Matrix:
-    """Zeros with room for whole tiles, in the number format of `like`, starting on a cache line."""
-    words = columns // 2 if like.dtype.kind == "i" else columns
-    size = (rows + TILE) * words
-    memory = np.zeros(size + 16, like.dtype)
-    start = -np.int64(memory.ctypes.data) % 64 // 4
-    return memory[start : start + size].reshape(rows + TILE, words)
 
 
 @inlined
@@ -85,20 +78,6 @@ def first_layer(
 
 
 @helper
-def _pool_last_layer(rows: Matrix, count: int, last: Matrix, group: int, pooled: Matrix, winners: Matrix) -> None:
-    for column in range(0, pooled.shape[1], WIDTH):
-        best, winner = splat(-np.inf), splat(0)
-        for first in range(0, count, TILE):
-            a, b, c, d = tile(rows, first, last, column, splat(0))
-            winner, best = where_greater(a, best, splat(first), winner), maximum(a, best)
-            winner, best = where_greater(b, best, splat(first + 1), winner), maximum(b, best)
-            winner, best = where_greater(c, best, splat(first + 2), winner), maximum(c, best)
-            winner, best = where_greater(d, best, splat(first + 3), winner), maximum(d, best)
-        store(pooled, group, column, best)
-        store(winners, group, column, winner)
-
-
-@helper
 def _note_active(rows: Matrix, count: int, active: Matrix) -> None:
     for row in range(count):
         for word in range(active.shape[1]):
@@ -111,11 +90,12 @@ def forward(cloud: Cloud, weights: ForwardWeights, part: int, parts: int, pooled
     terms, size = point_terms(cloud, weights), cloud.members.shape[1]
     first = scratch(size, weights.first_bias.shape[1], weights.middle)
     middle = scratch(size, weights.middle_bias.shape[1], weights.middle)
+    spare = scratch(ROWS, pooled.shape[1], weights.position)
     for group in range(part, len(cloud.centres), parts):
         count = cloud.counts[group]
         first_layer(terms, cloud.members[group], count, cloud.centres, group, weights.position, first)
         dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
-        _pool_last_layer(middle, count, weights.last, group, pooled, trace.winners)
+        pooled_layer(middle, count, weights.last, spare, group, pooled, trace.winners)
         if len(trace.first_active):
             _note_active(first, count, trace.first_active[group])
             _note_active(middle, count, trace.middle_active[group])
