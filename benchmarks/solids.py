@@ -11,6 +11,7 @@ from advshape.api.batches import run_each
 from advshape.api.classify import cloud_probabilities
 from advshape.api.subject import prepare
 from advshape.catalogue import MODELS
+from advshape.geometry.printer import Printer
 from advshape.geometry.queries import MeshIndex
 from advshape.geometry.scanner import Scanner
 
@@ -19,7 +20,7 @@ VICTIMS = {name: advshape.load_victim(name) for name in MODELS}
 
 def measure(path, printable):
     shape, rng = advshape.load_shape(path), np.random.default_rng(0)
-    subject = prepare(shape, 100, 1, printable, rng)
+    subject = prepare(shape, Printer(1, printable), 100, rng)
     solid, scanner = subject.clean, Scanner(subject.printer.mm)
     row = {"valid": subject.printer.accepts(solid.mesh)}
     if shape.mesh:

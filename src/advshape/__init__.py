@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from advshape.api.attack import attack, attack_each
     from advshape.api.classify import Prediction, classify
+    from advshape.api.evaluate import evaluate
+    from advshape.api.reproduce import reproduce
     from advshape.api.result import Result
+    from advshape.api.runs.outputs import Evaluation
     from advshape.api.scan import scan
     from advshape.api.train import train
     from advshape.api.verify import Verification, verify
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "MODELNET40",
+    "Evaluation",
     "InputError",
     "Prediction",
     "Result",
@@ -29,8 +33,10 @@ __all__ = [
     "attack",
     "attack_each",
     "classify",
+    "evaluate",
     "load_shape",
     "load_victim",
+    "reproduce",
     "scan",
     "train",
     "verify",
@@ -40,6 +46,9 @@ __all__ = [
 _HOMES = {
     "api.attack": ("attack", "attack_each"),
     "api.classify": ("Prediction", "classify"),
+    "api.evaluate": ("evaluate",),
+    "api.reproduce": ("reproduce",),
+    "api.runs.outputs": ("Evaluation",),
     "api.result": ("Result",),
     "api.scan": ("scan",),
     "api.train": ("train",),

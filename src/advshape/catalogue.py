@@ -11,7 +11,31 @@ class Entry(NamedTuple):
 ATTACKS = {
     "surface": Entry("advshape.attacks.surface:Surface", "deforms the solid so that it survives printing and scanning"),
     "knn": Entry("advshape.attacks.knn:KNN", "the paper's attack: moves points, then reconstructs a mesh"),
+    "perturb": Entry("advshape.attacks.perturb:Perturb", "the smallest shifts in L2 (Xiang et al.)"),
+    "add": Entry("advshape.attacks.add:Add", "adds points near the surface (Xiang et al.)"),
+    "cluster": Entry("advshape.attacks.cluster:Cluster", "adds a few tight clusters (Xiang et al.)"),
+    "fgm": Entry("advshape.attacks.pgd:FGM", "one gradient step (Liu et al.)"),
+    "pgd": Entry("advshape.attacks.pgd:PGD", "gradient steps within an L2 or per-coordinate budget (Liu et al.)"),
+    "drop": Entry("advshape.attacks.drop:Drop", "drops the most salient points (Zheng et al.)"),
+    "geoa3": Entry("advshape.attacks.geoa3:GeoA3", "shifts that keep the local curvature (Wen et al.)"),
+    "si-adv": Entry("advshape.attacks.si_adv:SIAdv", "slides points along the surface (Huang et al.)"),
+    "simba": Entry(
+        "advshape.attacks.simba:SimBA", "random search, for models that give no gradient (after Guo et al.)"
+    ),
+    "noise": Entry("advshape.attacks.noise:Noise", "random shifts, as a baseline"),
 }
+
+DEFENSES = {
+    "voting": Entry("advshape.defenses.voting:Voting", "averages the scores over turns about the up axis"),
+    "sor": Entry("advshape.defenses.sor:SOR", "removes outliers from the whole cloud"),
+    "sor-squared": Entry("advshape.defenses.sor:SquaredSOR", "removes outliers as IF-Defense does"),
+    "siv": Entry("advshape.defenses.siv:SIV", "rejects clouds whose scores vary under noise"),
+    "srs": Entry("advshape.defenses.srs:SRS", "drops half of the points at random"),
+    "remesh": Entry("advshape.defenses.remesh:Remesh", "reconstructs a surface and samples it afresh"),
+}
+
+POINT_CONDITIONS = ("exact", "points")
+CONDITIONS = (*POINT_CONDITIONS, "closest", "uniform", "any_heading", "scan")
 
 MODELS = {
     "ssg-1024": Entry("ssg-1024.safetensors", "PointNet++ SSG on 1,024 points, ModelNet40"),

@@ -1,11 +1,26 @@
 """The one exception that means "fix your call", as opposed to a bug."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 class InputError(ValueError):
     """A file, name or setting that can't be used. The message is written for the user."""
+
+
+def or_error(work: Callable[..., T], *arguments: Any) -> T | InputError:
+    """For one of many objects: its failure, even from a bug, becomes a value."""
+    try:
+        return work(*arguments)
+    except InputError as error:
+        return error
+    except Exception as error:
+        failure = InputError(f"not evaluated, after an unexpected {error!r}")
+        failure.__cause__ = error
+        return failure
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:

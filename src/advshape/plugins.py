@@ -1,6 +1,8 @@
 """Turns `name:key=value,...` or `module:factory` into an object."""
 
 import dataclasses
+import inspect
+import re
 import sys
 import typing
 from collections.abc import Mapping
@@ -22,6 +24,31 @@ def import_factory(spec: str) -> Any:
         raise InputError(f"can't import '{spec}': {error}") from error
 
 
+def listed(specs: Any) -> list[Any]:
+    """One or several specs as a list. In a text, a comma starts the next one unless a `key=value` follows it."""
+    items = [] if specs is None else specs if isinstance(specs, list) else [specs]
+    parts = (re.split(r",(?!\s*\w+\s*=)", item) if isinstance(item, str) else [item] for item in items)
+    return [spec.strip() if isinstance(spec, str) else spec for part in parts for spec in part if spec != ""]
+
+
+def joined(spec: str) -> list[str]:
+    """The parts of `a+b`. The plus in `1e+3` joins nothing."""
+    return re.split(r"\s*\+\s*(?!\d+(?:$|[,+]))", spec)
+
+
+def name_of(spec: Any) -> str:
+    """How a spec, or an object given in its place, is called in results."""
+    if isinstance(spec, str):
+        return spec
+    fields = dataclasses.fields(spec) if dataclasses.is_dataclass(spec) else ()
+    changed = [
+        f"{field.name}={value}"
+        for field in fields
+        if isinstance(value := getattr(spec, field.name), str | int | float) and value != field.default
+    ]
+    return getattr(spec, "__name__", type(spec).__name__).lower() + (":" + ",".join(changed) if changed else "")
+
+
 def build(kind: str, spec: str, known: Mapping[str, str], **overrides: Any) -> Any:
     """`known` maps names to the `module:Class` of their settings. `overrides` go before settings in `spec`."""
     name, _, rest = spec.partition(":")
@@ -32,6 +59,12 @@ def build(kind: str, spec: str, known: Mapping[str, str], **overrides: Any) -> A
         factory = import_factory(f"{name}:{attribute}")
     else:
         raise unknown_name(kind, name, known)
+    try:
+        inspect.signature(factory).bind()
+    except TypeError as error:
+        raise InputError(
+            f"'{spec}' must be a class or function that takes no arguments and makes the {kind}."
+        ) from error
     built = factory()
     texts = {key.strip(): text.strip() for key, _, text in (item.partition("=") for item in rest.split(",") if item)}
     return configured(built, **{key: _parsed(built, key, text) for key, text in texts.items()} | overrides)
@@ -55,7 +88,14 @@ def _setting_type(settings: Any, key: str) -> Any:
 
 def _parsed(settings: Any, key: str, text: str) -> Any:
     kind = _setting_type(settings, key)
-    kind = next((number for number in (int, float) if number in (kind, *typing.get_args(kind))), str)
+    if bool in (kind, *typing.get_args(kind)):
+        if text.lower() not in ("true", "false"):
+            raise unknown_name(key, text, ("true", "false"))
+        return text.lower() == "true"
+    return next((number(key, text, each) for each in (int, float) if each in (kind, *typing.get_args(kind))), text)
+
+
+def number(key: str, text: str, kind: type) -> Any:
     try:
         if text.lower().lstrip("+-") == "nan":
             raise ValueError

@@ -10,6 +10,7 @@ from advshape.geometry.cloud import Cloud, sample_surface
 from advshape.geometry.mesh import Mesh, unit
 from advshape.geometry.normals import transfer_normals
 from advshape.geometry.poisson import reconstruct, without_small_parts
+from advshape.geometry.printer import Printer
 from advshape.geometry.queries import MeshIndex
 from advshape.geometry.remeshing import EDGE
 from advshape.geometry.solid import solids
@@ -87,7 +88,7 @@ def test_any_heap_of_triangles_becomes_a_solid(seed):
 @pytest.mark.parametrize("name", ["chair", "bottle"])
 def test_a_cloud_without_normals_becomes_a_solid_near_the_true_surface(name, solid, rng):
     shape = advshape.load_shape(sample_surface(solid(name), 10_000, rng).points)
-    subject = prepare(shape, 100, 1, False, rng)
+    subject = prepare(shape, Printer(1, False), 100, rng)
     made = subject.frame.inverse().mesh(subject.clean.mesh)
     assert_valid(made)
     assert max(mean_distance(made, solid(name)), mean_distance(solid(name), made)) < 0.006
@@ -132,7 +133,7 @@ def test_sampling_is_uniform_by_area(rng):
 def test_real_objects_become_solids_near_their_surface(data, rng):
     for path in sorted(data.glob("objects/*/test/*"))[::15]:
         shape = advshape.load_shape(path)
-        subject = prepare(shape, 100, 1, False, rng)
+        subject = prepare(shape, Printer(1, False), 100, rng)
         assert_valid(subject.clean.mesh)
         if shape.mesh:
             assert mean_distance(subject.clean.mesh, subject.frame.mesh(shape.mesh)) < 0.01, path

@@ -1,26 +1,32 @@
 """`attack`: from shapes to judged results."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+import logging
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cache
+from os import PathLike
 from typing import Any
 
 from advshape import plugins
 from advshape.api.batches import Report, as_batch, run_each
 from advshape.api.goals import check_names
-from advshape.api.one_attack import attack_shape
+from advshape.api.lineup import as_victim, check_alike, guarded
+from advshape.api.methods import load_method
 from advshape.api.result import Result
 from advshape.api.settings import AttackSettings
+from advshape.api.trial import Trial
+from advshape.api.trials import batch_size, run_trials
 from advshape.api.up_axis import check_up_axis
 from advshape.attacks.base import Attack
-from advshape.catalogue import ATTACKS
+from advshape.defenses.loading import load_defenses
 from advshape.errors import InputError
 from advshape.formats.shapes import load_shape
 from advshape.geometry.shape import Shape
 from advshape.models.probes import check_module, tolerates_turns
 from advshape.models.victim import Victim
 
+log = logging.getLogger(__name__)
 _SHAPES_TO_CHECK = 20
 
 
@@ -45,53 +51,70 @@ def attack_each(
     *,
     method: str | Attack | None = None,
     steps: int | None = None,
+    defenses: Any = None,
+    adaptive: bool = True,
+    calibration: str | PathLike[str] | None = None,
+    surrogates: Any = None,
     up: str | None = None,
     progress: bool = False,
     **settings: Any,
 ) -> Generator[tuple[int, Result | InputError], None, None]:
     """Yield each shape's index with its result, or with the error that it caused, as they finish.
 
-    `method` is "surface" by default, or "knn" for an open scan. `settings` are `AttackSettings` fields.
+    `method` is "surface" by default, or "knn" for an open scan. An `adaptive` attack knows the `defenses`.
+    `surrogates` are attacked in the victim's place. `settings` are `AttackSettings` fields.
     """
-    chosen = plugins.configured(AttackSettings(), **settings)
-    method_for = _method_chooser(method, steps)
+    chosen, known = plugins.configured(AttackSettings(), **settings), load_defenses(defenses)
+    method_for = cache(lambda is_solid: load_method(method or ("surface" if is_solid else "knn"), steps))
+    models = [
+        as_victim(model, str(victim.device))
+        for group in plugins.listed(surrogates)
+        for model in (plugins.joined(group) if isinstance(group, str) else [group])
+    ] or [victim]
     check_names(victim, chosen)
-    check_module(victim, needs_gradient=True)
-    turns = tolerates_turns(victim)
+    check_alike([victim, *models])
+    for model in dict.fromkeys([victim, *models]):
+        check_module(model, needs_gradient=model in models and method_for(True).traits.needs_gradient)
+    turns = all([tolerates_turns(model) for model in (victim, *models)])  # noqa: C419 (each must be probed)
     chosen = replace(chosen, heading=chosen.heading or ("any" if turns else "fixed"))
     if chosen.label and up is None:
-        check_up_axis(victim, _readable(shapes[:: len(shapes) // _SHAPES_TO_CHECK + 1]), chosen.label)
+        sampled = _readable(shapes[:: len(shapes) // _SHAPES_TO_CHECK + 1])
+        check_up_axis(victim, [(shape, chosen.label) for shape in sampled])
+    judge = guarded(victim, known, calibration, chosen.seed)
+    attacked = [
+        judge if model is victim and adaptive else guarded(model, known * adaptive, calibration, chosen.seed)
+        for model in models
+    ]
 
-    def work(source: Any, report: Report) -> Result | InputError:
-        try:
-            shape = load_shape(source, up)
-        except InputError as error:
-            return error
-        try:
-            return attack_shape(victim, shape, method_for, chosen, report)
-        except InputError as error:
-            return InputError(f"{shape.file or shape.name}: {error}")
-        except Exception as error:  # Whatever one object sets off must not cost the others their results.
-            failure = InputError(f"{shape.file or shape.name}: not evaluated, after an unexpected {error!r}")
-            failure.__cause__ = error
-            return failure
+    def start(source: Any) -> Trial:
+        trial = Trial(load_shape(source, up), victim, attacked, method_for, chosen)
+        log.info("%s", trial.opening)
+        return trial
 
-    yield from run_each(work, shapes, victim.runs_compiled, "attacking", progress)
+    def work(sources: Sequence[Any], report: Report) -> list[Result | InputError]:
+        outcomes = run_trials(sources, start, lambda trial, made: trial.judged(made, judge), report)
+        return [
+            _named(o, source) if isinstance(o, InputError) else o for o, source in zip(outcomes, sources, strict=True)
+        ]
+
+    size = batch_size(victim, method_for(True))
+    bundles = [shapes[first : first + size] for first in range(0, len(shapes), size)]
+    side_by_side = all(model.runs_compiled for model in (victim, *models))
+    for number, outcomes in run_each(work, bundles, side_by_side, "attacking", progress):
+        yield from enumerate(outcomes, number * size)
 
 
-def _method_chooser(method: str | Attack | None, steps: int | None) -> Callable[[bool], tuple[str, Attack]]:
-    changes = {} if steps is None else {"steps": steps}
-
-    @cache
-    def method_for(is_solid: bool) -> tuple[str, Attack]:
-        spec = method or ("surface" if is_solid else "knn")
-        if not isinstance(spec, str):
-            return type(spec).__name__.lower(), plugins.configured(spec, **changes)
-        built = plugins.build("method", spec, {name: entry.source for name, entry in ATTACKS.items()}, **changes)
-        return next((name for name in ATTACKS if spec.startswith(f"{name}:")), spec), built
-
-    method_for(True)
-    return method_for
+def _named(error: InputError, source: Any) -> InputError:
+    name = (
+        (source.file or source.name)
+        if isinstance(source, Shape)
+        else source
+        if isinstance(source, str | PathLike)
+        else "the given shape"
+    )
+    named = error if str(error).startswith(f"{name}: ") else InputError(f"{name}: {error}")
+    named.__cause__ = error.__cause__
+    return named
 
 
 def _readable(sources: Sequence[Any]) -> Iterator[Shape]:

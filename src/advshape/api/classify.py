@@ -1,21 +1,25 @@
 """`classify`: what the victim says about shapes as they are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 
+from advshape import plugins
 from advshape.api.batches import as_batch
+from advshape.api.first_look import Look
+from advshape.api.lineup import guarded
 from advshape.api.settings import check_seed
+from advshape.defenses.loading import load_defense
+from advshape.defenses.pipeline import UNDEFENDED
 from advshape.formats.shapes import load_shape
-from advshape.geometry.cloud import CLOUD_SIZE, Cloud
 from advshape.geometry.shape import Shape
 from advshape.models.probes import check_module
 from advshape.models.victim import Victim
 
-_DRAWS = 8
+DRAWS = 8
 
 
 @dataclass(frozen=True)
@@ -25,29 +29,37 @@ class Prediction:
     probability: float
     probabilities: dict[str, float]
     """Every class, the likeliest first."""
+    rejected: bool
+    """Whether a detector rejects most draws of it."""
+    undefended: str
+    """The label without the defences."""
 
 
-def classify(victim: Victim, shapes: Any, *, up: str | None = None, seed: int = 0) -> Any:
-    """A `Prediction` for one shape, or a list of them for several. Each is a mean over random subsets."""
-    check_seed(seed)
-    check_module(victim, needs_gradient=False)
-    sources, single = as_batch(shapes)
-    predictions = [predict(victim, load_shape(source, up), seed) for source in sources]
+def classify(victim: Victim, shapes: Any, *, up: str | None = None, **options: Any) -> Any:
+    """A `Prediction` for one shape, or a list of them for several. Options are those of `classifier`."""
+    predict, (sources, single) = classifier(victim, **options), as_batch(shapes)
+    predictions = [predict(load_shape(source, up)) for source in sources]
     return predictions[0] if single else predictions
 
 
-def predict(victim: Victim, shape: Shape, seed: int) -> Prediction:
-    probabilities = shape_probabilities(victim, shape, seed)
-    ranked = {victim.classes[index]: float(probabilities[index]) for index in np.argsort(-probabilities)}
-    return Prediction(shape.file or shape.name, *next(iter(ranked.items())), ranked)
+def classifier(
+    victim: Victim, *, defenses: Any = None, calibration: str | PathLike[str] | None = None, seed: int = 0
+) -> Callable[[Shape], Prediction]:
+    """Each prediction is a mean over random subsets, behind all of the `defenses` at once."""
+    check_seed(seed)
+    check_module(victim, needs_gradient=False)
+    parts = [part for spec in plugins.listed(defenses) if spec != "none" for part in load_defense(spec).parts]
+    (defense,) = guarded(victim, [load_defense(parts) if parts else UNDEFENDED], calibration, seed).defenses
+
+    def predict(shape: Shape) -> Prediction:
+        look = Look(victim, shape, seed)
+        answers, plain = look.answers(DRAWS, defense), look.answers(DRAWS).probabilities
+        ranked = ranking(victim, answers.probabilities)
+        rejected, undefended = bool(answers.rejected.mean() > 0.5), victim.classes[plain.argmax()]
+        return Prediction(shape.file or shape.name, *next(iter(ranked.items())), ranked, rejected, undefended)
+
+    return predict
 
 
-def shape_probabilities(victim: Victim, shape: Shape, seed: int) -> NDArray[np.float64]:
-    rng = shape.rng(seed, "classify")
-    cloud = shape.frame.cloud(shape.sample(max(CLOUD_SIZE, victim.points), rng, victim.normals))
-    return cloud_probabilities(victim.placed(shape.frame), cloud, rng)
-
-
-def cloud_probabilities(victim: Victim, cloud: Cloud, rng: np.random.Generator) -> NDArray[np.float64]:
-    scores = victim.scores(cloud.subsets(_DRAWS, victim.points, rng))
-    return torch.from_numpy(scores).double().softmax(1).mean(0).numpy()
+def ranking(victim: Victim, probabilities: np.ndarray) -> dict[str, float]:
+    return {victim.classes[index]: float(probabilities[index]) for index in np.argsort(-probabilities)}

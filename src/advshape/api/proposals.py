@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from advshape.api.subject import Subject
-from advshape.attacks.base import Proposal
+from advshape.attacks.base import Proposal, Traits
 from advshape.errors import InputError
 from advshape.evaluation.conditions import Specimen
 from advshape.evaluation.distortion import point_distortion, surface_distortion
 from advshape.geometry.cloud import CLOUD_SIZE, Cloud, sample_surface
-from advshape.geometry.mesh import Floats, Mesh, lengths
+from advshape.geometry.mesh import Mesh
 from advshape.geometry.normals import estimate_normals, transfer_normals
 from advshape.geometry.poisson import reconstruct
 from advshape.geometry.queries import MeshIndex
@@ -18,42 +18,55 @@ from advshape.geometry.queries import MeshIndex
 
 class Realised(NamedTuple):
     specimen: Specimen
+    control: Specimen
+    """The clean object. A sparse cloud is meshed as the adversarial one is, since that alone can change its class."""
     distortion: dict[str, float]
+    steps: int
     problem: str | None = None
     """Why moved points gave no solid."""
 
 
 def realise(
-    subject: Subject, proposal: Proposal, budget: float, refit_normals: bool, rng: np.random.Generator
+    subject: Subject,
+    proposal: Proposal,
+    traits: Traits,
+    budget: float,
+    refit_normals: bool,
+    meshing: bool,
+    rng: np.random.Generator,
 ) -> Realised:
-    """The proposal as both points and a solid. The attack's own kind of constraint is checked again here."""
-    if proposal.mesh:
-        return _from_mesh(subject.clean, proposal.mesh, budget, rng)
-    return _from_points(subject, np.asarray(proposal.points), budget, refit_normals, rng)
-
-
-def _from_mesh(clean: Specimen, mesh: Mesh, budget: float, rng: np.random.Generator) -> Realised:
-    distortion = surface_distortion(clean.index, MeshIndex(mesh), rng)
-    _check_budget(distortion.max_surface_distance, budget)
-    return Realised(Specimen(sample_surface(mesh, CLOUD_SIZE, rng), mesh), distortion._asdict())
-
-
-def _from_points(
-    subject: Subject, points: Floats, budget: float, refit_normals: bool, rng: np.random.Generator
-) -> Realised:
+    """The proposal as points and, with `meshing`, as a solid. The attack's constraint is checked again here."""
     clean = subject.clean
-    _check_budget(lengths(points - clean.cloud.points).max(), budget)
-    oriented, distortion = transfer_normals(points, clean.cloud), point_distortion(clean.cloud.points, points)._asdict()
-    cloud = Cloud(points, estimate_normals(points, clean.cloud.normals)) if refit_normals else oriented
-    if clean.mesh is None:
-        return Realised(Specimen(cloud), distortion)
+    if proposal.mesh:
+        measured = surface_distortion(clean.index, MeshIndex(proposal.mesh), rng)
+        _check_budget(measured.max_surface_distance, budget)
+        specimen = Specimen(sample_surface(proposal.mesh, CLOUD_SIZE, rng), proposal.mesh)
+        return Realised(specimen, clean, measured._asdict(), proposal.steps)
+
+    points = np.asarray(proposal.points, float)
+    _check_budget(
+        traits.constraint.measure(clean.cloud.points, points) if np.isfinite(points).all() else np.inf, budget
+    )
+    oriented, distortion = transfer_normals(points, clean.cloud), point_distortion(clean.cloud.points, points)
+    outward = clean.cloud.normals if len(points) == len(clean.cloud) else oriented.normals
+    cloud = Cloud(points, estimate_normals(points, outward)) if refit_normals else oriented
+    if clean.mesh is None or not meshing:
+        return Realised(Specimen(cloud), clean, distortion, proposal.steps)
     try:
-        specimen = Specimen(cloud, subject.printer.solid_from(reconstruct(oriented)))
+        specimen = Specimen(cloud, _solid_through(oriented, subject))
+        control = Specimen(clean.cloud, _solid_through(clean.cloud, subject)) if traits.exact else clean
     except InputError as error:
-        return Realised(Specimen(cloud), distortion, f"the moved points gave no solid: {error}")
-    return Realised(specimen, distortion | surface_distortion(clean.index, specimen.index, rng)._asdict())
+        return Realised(Specimen(cloud), clean, distortion, proposal.steps, f"the moved points gave no solid: {error}")
+    distortion |= surface_distortion(clean.index, specimen.index, rng)._asdict()
+    return Realised(specimen, control, distortion, proposal.steps)
 
 
-def _check_budget(furthest: float, budget: float) -> None:
-    if not furthest <= budget * (1 + 1e-4):
-        raise InputError(f"the attack moved it by {furthest:.3g} radii, past the budget, so it was not evaluated.")
+def _solid_through(cloud: Cloud, subject: Subject) -> Mesh:
+    return subject.printer.solid_from(reconstruct(cloud))
+
+
+def _check_budget(used: float, budget: float) -> None:
+    if not used <= budget * (1 + 1e-4) + 1e-6:
+        raise InputError(
+            f"the attack changed it by {used:.3g}, past the budget of {budget:.3g}, so it was not evaluated."
+        )

@@ -3,27 +3,32 @@
 import json
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from advshape.api.subject import Subject
 from advshape.atomic import replacing_files
+from advshape.catalogue import CONDITIONS
 from advshape.errors import InputError
 from advshape.evaluation.conditions import Specimen
-from advshape.evaluation.judge import CONDITIONS
 from advshape.evaluation.verdict import Verdict
 from advshape.formats import ply, stl
+from advshape.geometry.cloud import Cloud
 from advshape.geometry.frame import Frame
 from advshape.geometry.mesh import Floats, Mesh
 from advshape.geometry.print_checks import PrintChecks
 from advshape.geometry.printer import as_stored
+from advshape.report.pages import result_page
+from advshape.report.views import DETAILED, object_views
 
 if TYPE_CHECKING:
     import trimesh
 
 FORMAT = 1
-_FILES = ("adversarial.ply", "adversarial.stl", "clean.stl", "result.json")
+_TOP_CLASSES = 10
+_FILES = ("adversarial.ply", "adversarial.stl", "clean.stl", "report.html", "result.json")
 _LOST_BY_TURNING = 0.25
 """If turning the object costs this much success, the goal counts as reached only at the given heading."""
 
@@ -34,10 +39,18 @@ class Result:
     adversarial: Specimen
     label: str
     target: str | None
+    own_condition: str
+    """The one that the attack aimed for."""
     verdicts: dict[str, Verdict]
     """For each condition that applies."""
+    defended: dict[str, dict[str, Verdict]]
+    """For each defence and condition."""
+    probabilities: dict[str, dict[str, float]]
+    """Of each class, for the "clean" and the "adversarial" object, under the attack's own condition."""
     distortion: dict[str, float]
     print_checks: PrintChecks | None
+    scan: Cloud | None
+    """The simulated scan that was judged."""
     problem: str | None
     """Why some conditions were not evaluated."""
     provenance: dict[str, Any]
@@ -48,19 +61,25 @@ class Result:
 
     @property
     def success(self) -> dict[str, float | None]:
-        """The rate under each condition; None where it doesn't apply or has no correct clean draw."""
-        return {name: self.verdicts[name].success if name in self.verdicts else None for name in CONDITIONS}
+        """The rate under each condition and defence; None where it doesn't apply or has no correct clean draw."""
+        rates = {name: self.verdicts[name].success if name in self.verdicts else None for name in CONDITIONS}
+        return rates | {name: verdicts[self.own_condition].success for name, verdicts in self.defended.items()}
 
     @property
     def reached(self) -> str | None:
-        """The hardest setting in which the goal holds: "any_heading", "given_heading", "points_only" or None."""
+        """The hardest setting in which the goal holds: "any_heading", "given_heading", "points_only", "exact_only"."""
         rates = {name: verdict.success or 0 for name, verdict in self.verdicts.items() if verdict.outcome == "broken"}
         settings = self.provenance["settings"]
         if settings["sensor"] == "view" and "scan" in rates:
             return "any_heading" if settings["heading"] == "any" else "given_heading"
         if rates.get("any_heading", 0) > max(rates.get("uniform", 0) - _LOST_BY_TURNING, 0):
             return "any_heading"
-        return "given_heading" if "uniform" in rates else "points_only" if "points" in rates else None
+        levels = {"uniform": "given_heading", "points": "points_only", "exact": "exact_only"}
+        return next((level for name, level in levels.items() if name in rates), None)
+
+    @property
+    def moves_points(self) -> bool:
+        return self.provenance["constraint"] != "surface"
 
     @property
     def printable(self) -> bool | None:
@@ -90,6 +109,11 @@ class Result:
             "reached": self.reached,
             "success": self.success,
             "verdicts": {name: asdict(verdict) for name, verdict in self.verdicts.items()},
+            "own_condition": self.own_condition,
+            "defended": {name: {key: asdict(v) for key, v in each.items()} for name, each in self.defended.items()},
+            "probabilities": {
+                name: dict(islice(each.items(), _TOP_CLASSES)) for name, each in self.probabilities.items()
+            },
             "distortion": self.distortion,
             "printable": self.printable,
             "print_checks": asdict(self.print_checks) if self.print_checks else None,
@@ -108,6 +132,8 @@ class Result:
             for name, mesh in (("adversarial", self.adversarial.mesh), ("clean", self.subject.clean.mesh)):
                 if mesh and self._stl_frame:
                     stl.write(draft / f"{name}.stl", self._stl_frame.mesh(mesh))
+            views = object_views(self.subject.clean, self.adversarial, self.moves_points, DETAILED)
+            (draft / "report.html").write_text(result_page(self.subject.shape.name, self.to_json(), views), "utf-8")
             (draft / "result.json").write_text(json.dumps(self.to_json(), indent=2) + "\n")
         return folder
 

@@ -1,17 +1,22 @@
 """From a shape as given to the clean object that is attacked."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from advshape.api.first_look import first_points
+from advshape.api.methods import Method
+from advshape.api.settings import DEFAULT_SIZE_MM, AttackSettings
 from advshape.errors import InputError
 from advshape.evaluation.conditions import Specimen
-from advshape.geometry.cloud import CLOUD_SIZE, sample_surface
+from advshape.geometry.cloud import CLOUD_SIZE, Cloud, sample_surface
 from advshape.geometry.frame import Frame
 from advshape.geometry.mesh import Mesh
 from advshape.geometry.printer import Printer
 from advshape.geometry.shape import Shape
 from advshape.geometry.skin import is_one_sided, skin
+from advshape.models.victim import MILLIMETRES, Victim
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,40 @@ class Subject:
     why_no_solid: str | None = None
 
 
+def subject_for(
+    shape: Shape, victim: Victim, points: int, method_for: Callable[[bool], Method], settings: AttackSettings
+) -> tuple[Subject, Method]:
+    """The object as its attack needs it, for models that take `points`. `method_for` is told whether it is a solid."""
+    method, rng = method_for(True), shape.rng(settings.seed, "clean")
+    size_mm = settings.size_mm or (None if victim.works_at_true_size else DEFAULT_SIZE_MM)
+    printer = Printer(shape.frame.scale / MILLIMETRES[victim.units], settings.printable)
+    if settings.is_benchmark:
+        shape = first_points(victim, shape, settings.seed)
+    if settings.is_benchmark and not method.traits.needs_solid:
+        frame = shape.frame if victim.works_at_true_size else Frame(np.zeros(3), 1.0, shape.frame.rotation)
+        return Subject(shape, frame, Specimen(frame.cloud(shape.leading(points, True))), printer), method
+    # A mesh is made solid in any case, since only that tells its outer surface from the rest.
+    wanted = method.traits.needs_solid or settings.wants_solids or shape.mesh is not None
+    subject = prepare(shape, printer, size_mm, rng) if wanted else _as_points(shape, printer, None, rng)
+    method = method_for(subject.clean.mesh is not None)
+    if method.traits.needs_solid and subject.clean.mesh is None:
+        raise InputError(f"{subject.why_no_solid}, so it can't be a solid for '{method.name}'. Use --method knn.")
+    return _with_only(points, subject, rng) if method.traits.exact else subject, method
+
+
+def _with_only(count: int, subject: Subject, rng: np.random.Generator) -> Subject:
+    """A cloud keeps its own points, in their order if it has no more than that."""
+    shape, clean = subject.shape, subject.clean
+    cloud = clean.cloud
+    if not shape.mesh:
+        cloud = subject.frame.cloud(
+            shape.leading(count, True) if len(shape.points) <= count else shape.sample(count, rng, True)
+        )
+        if clean.mesh and shape.normals is None:
+            cloud = Cloud(cloud.points, clean.index.closest(cloud.points).normals)
+    return replace(subject, clean=Specimen(cloud[np.arange(count) % len(cloud)], clean.mesh))
+
+
 def outer_soup(shape: Shape) -> Mesh | None:
     """The shape as triangles in its `frame`; None for a scan of one side, which bounds nothing."""
     if shape.mesh:
@@ -32,17 +71,18 @@ def outer_soup(shape: Shape) -> Mesh | None:
     return None if len(soup.faces) < 4 or is_one_sided(soup, np.random.default_rng(0)) else soup
 
 
-def prepare(
-    shape: Shape, size_mm: float | None, mm_per_unit: float, printable: bool, rng: np.random.Generator
-) -> Subject:
-    """The solid is printed `size_mm` long or, if that is None, at `mm_per_unit` of the shape's units."""
-    printer = Printer(shape.frame.scale / mm_per_unit, printable)
+def prepare(shape: Shape, printer: Printer, size_mm: float | None, rng: np.random.Generator) -> Subject:
+    """The solid is printed `size_mm` long or, if that is None, at the printer's scale."""
     try:
         if soup := outer_soup(shape):
             return _as_solid(shape, soup, printer, size_mm, rng)
         reason = "it is an open or partial scan"
     except ImportError as error:
         reason = f"a mesh library is missing ({error})"
+    return _as_points(shape, printer, reason, rng)
+
+
+def _as_points(shape: Shape, printer: Printer, reason: str | None, rng: np.random.Generator) -> Subject:
     cloud = shape.frame.cloud(shape.sample(CLOUD_SIZE, rng, with_normals=True))
     return Subject(shape, shape.frame, Specimen(cloud), printer, reason)
 

@@ -13,10 +13,12 @@ from advshape.api.batches import as_batch
 from advshape.api.result import read_record
 from advshape.api.settings import check_seed
 from advshape.attacks.goal import Goal
+from advshape.defenses.pipeline import UNDEFENDED
 from advshape.errors import InputError
+from advshape.evaluation.examiner import Examiner
 from advshape.evaluation.verdict import DRAWS, Verdict, decide, random_headings
 from advshape.formats.shapes import load_shape
-from advshape.geometry.axes import to_z_up
+from advshape.geometry.axes import to_z_up, turned
 from advshape.geometry.cloud import CLOUD_SIZE, Cloud, sample_surface
 from advshape.geometry.fragments import main_body
 from advshape.geometry.frame import Frame
@@ -95,10 +97,9 @@ class Bench:
         cloud, verdicts = Cloud(points, self._index.closest(points).normals), {}
         for name in ("uniform", "any_heading")[: 1 + self._turns]:
             control, shown = (part.subsets(DRAWS, self._victim.points, rng) for part in (self._control, cloud))
-            angles = random_headings(DRAWS, rng) if name == "any_heading" else None
-            verdicts[name] = (
-                decide(self._victim, self._goal, control, shown, angles) if matches else Verdict("not_evaluated")
-            )
+            angles, examiner = random_headings(DRAWS, rng) * (name == "any_heading"), Examiner(self._victim)
+            answers = (examiner.answers(turned(clouds, angles), UNDEFENDED, rng) for clouds in (control, shown))
+            verdicts[name] = decide(self._victim.classes, self._goal, *answers) if matches else Verdict("not_evaluated")
         mean, p95 = float(deviation.mean()), float(np.quantile(deviation, 0.95))
         return Verification(
             scan.file, matches, mean, p95, coverage, float(1 - body.mean()), frame.matrix.tolist(), verdicts

@@ -12,7 +12,7 @@ from advshape.attacks.sightings import Sightings
 from advshape.attacks.wall_guard import WallGuard
 from advshape.attacks.warp import Warp
 from advshape.geometry.cloud import Cloud
-from advshape.geometry.mesh import Mesh, unit
+from advshape.geometry.mesh import Floats, Mesh, unit
 from advshape.geometry.print_checks import MIN_BASE_MM2, feet, opposite_faces
 from advshape.geometry.topology import crossings
 from advshape.kernels.backend import Backend
@@ -42,9 +42,11 @@ class Deformation:
 
     def loss(self) -> Tensor:
         self._follow_the_surface()
-        drawn = self._sightings.draw(self.clouds)
+        drawn, offsets = self._sightings.draw(
+            self.clouds, lambda at: self.warp.moved(at, self.parameters.detach()).numpy()
+        )
         shifts = self.warp.shifts(drawn.points, self.parameters)
-        logits = self.task.victim.logits(self._as_seen(drawn, shifts), Backend.SURFACE).cpu()
+        logits = self.task.victim.logits(self._as_seen(drawn, shifts, offsets), Backend.SURFACE).cpu()
         margins = self.task.goal.margin(logits.detach())
         self.balance.observe(margins)
         failure = (self.balance.urgency(margins) * self.task.goal.margin(logits, smooth=True)).mean()
@@ -86,10 +88,10 @@ class Deformation:
             self.walls.watch(deformed, self.parameters)
             self._areas.watch(deformed)
 
-    def _as_seen(self, drawn: Cloud, shifts: Tensor) -> Tensor:
+    def _as_seen(self, drawn: Cloud, shifts: Tensor, offsets: Floats | float) -> Tensor:
         """[clouds, points, channels]: moved, with the scanner's noise, and turned."""
         noise = drawn.normals * self.task.rng.normal(0, self.task.scanner.noise, (len(drawn), 1))
-        vectors = torch.from_numpy(drawn.points + noise).float() + shifts
+        vectors = torch.from_numpy(drawn.points + noise + offsets).float() + shifts
         if self.balance.is_struggling:
             # With the budget running out, less of it should go to sliding, which resampling partly undoes.
             normals = self._moved_normals(drawn, shifts).detach()

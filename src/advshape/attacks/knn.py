@@ -1,5 +1,6 @@
 """The kNN attack of Tsai et al., "Robust Adversarial Objects against Deep Learning Models" (AAAI 2020)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import ClassVar, Literal
@@ -8,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from advshape.attacks.base import Proposal, Task
+from advshape.attacks.base import Proposal
+from advshape.attacks.batch import Batch, PointAttack
 from advshape.attacks.loop import Adam, descend
 from advshape.attacks.losses import chamfer_sum, outlier_spacing_sum
-from advshape.attacks.plane_normals import plane_normals
 from advshape.errors import InputError
 from advshape.geometry.cloud import subset
 from advshape.kernels.backend import Backend
@@ -19,7 +20,7 @@ from advshape.kernels.shifts import outside_and_within
 
 
 @dataclass(frozen=True)
-class KNN:
+class KNN(PointAttack):
     steps: int = 2500
     rate: float = 0.001
     confidence: float = 15.0
@@ -33,47 +34,53 @@ class KNN:
     neighbours_among: Literal["all", "subset"] = "all"
     inward: Literal["project", "reset"] = "project"
 
-    needs_solid: ClassVar[bool] = False
+    exact: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.steps < 0 or self.rate <= 0 or not 1 <= self.neighbours <= 31:
             raise InputError("knn needs steps of 0 or more, a positive rate, and 1 to 31 neighbours.")
 
-    def run(self, task: Task) -> Proposal:
-        problem = MovedPoints(self, task)
+    def run_batch(self, batch: Batch) -> list[Proposal]:
+        problem = MovedPoints(self, batch)
         for step in islice(descend(problem, Adam(self.rate)), self.steps):
-            task.report_progress(step / self.steps)
-        return Proposal(self.steps, points=task.cloud.points + problem.parameters[0].detach().cpu().numpy())
+            batch.report(step / self.steps)
+        return batch.proposals(batch.clean + problem.parameters, self.steps)
 
 
 class MovedPoints:
     """Every point of the cloud has a shift of its own."""
 
-    def __init__(self, settings: KNN, task: Task, backend: Backend = Backend.FAST) -> None:
-        self.settings, self.task, self.backend = settings, task, backend
-        arrays = np.array([[task.cloud.points], [task.cloud.normals]], np.float32)
-        self.original, self.normals = torch.from_numpy(arrays).to(task.victim.device)
-        self.parameters = torch.zeros_like(self.original)
+    def __init__(self, settings: KNN, batch: Batch, backend: Backend = Backend.FAST) -> None:
+        self.settings, self.batch, self.backend = settings, batch, backend
+        self.parameters, self._subsets = torch.zeros_like(batch.clean), self._draw_subsets()
 
     def loss(self) -> Tensor:
-        settings, task = self.settings, self.task
-        moved = self.original + self.parameters
-        rows = torch.from_numpy(subset(len(task.cloud), task.victim.points, task.rng)).to(moved.device)
-        chosen = moved.index_select(1, rows)
-        margin = task.goal.margin(task.victim.logits(self._as_seen(chosen, moved, rows), self.backend)).clamp(
-            min=-settings.confidence
-        )
-        if margin.is_cpu and margin <= -settings.confidence:
-            margin = margin.detach()  # Its gradient is zero, so the network's backward pass can be skipped.
+        settings, batch, (rows, offsets) = self.settings, self.batch, next(self._subsets)
+        moved = batch.clean + self.parameters
+        chosen = moved.gather(1, rows)
+        margin = batch.margin(chosen if offsets is None else chosen + offsets, self.backend, among=moved)
         among = moved if settings.neighbours_among == "all" else chosen
-        chamfer = chamfer_sum(chosen, self.original, self.backend)
+        chamfer = chamfer_sum(chosen, batch.clean, self.backend)
         smoothing = outlier_spacing_sum(chosen, among, settings.neighbours, settings.outlier_sigmas, self.backend)
-        return (margin + settings.chamfer_weight * chamfer + settings.smoothing_weight * smoothing).sum()
-
-    def _as_seen(self, chosen: Tensor, moved: Tensor, rows: Tensor) -> Tensor:
-        if not self.task.victim.normals:
-            return chosen
-        return torch.cat([chosen, plane_normals(chosen, moved, self.normals[:, rows], self.backend)], -1)
+        penalties = settings.chamfer_weight * chamfer + settings.smoothing_weight * smoothing
+        if batch.is_on_cpu and max(margin.tolist()) <= -settings.confidence:
+            return penalties.sum()  # The margin's gradient is zero, so the network's backward pass can be skipped.
+        return (margin.clamp(min=-settings.confidence) + penalties).sum()
 
     def projected(self) -> Tensor:
-        return outside_and_within(self.parameters, self.normals, self.task.budget, self.settings.inward, self.backend)
+        return outside_and_within(
+            self.parameters, self.batch.normals, self.batch.budget, self.settings.inward, self.backend
+        )
+
+    def _draw_subsets(self) -> Iterator[tuple[Tensor, Tensor | None]]:
+        """Each step's [batch, points, 3] rows, and how far a defence moves them. They are drawn many steps ahead."""
+        batch, (first, *_), count = self.batch, self.batch.tasks, self.batch.victim.points
+        while opponent := first.sieving:
+            kept = opponent.sieve(first.cloud.points + self.parameters[0].detach().cpu().numpy())
+            for _ in range(opponent.refresh):
+                drawn = subset(len(kept.rows), count, first.rng)
+                rows, offsets = (torch.from_numpy(part[None, drawn]).to(batch.clean.device) for part in kept)
+                yield rows[..., None].expand(-1, -1, 3), offsets.float()
+        while True:
+            ahead = batch.each(lambda task: np.stack([subset(len(task.cloud), count, task.rng) for _ in range(50)]))
+            yield from ((rows, None) for rows in ahead[..., None].expand(-1, -1, -1, 3).unbind(1))

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import count
-from typing import Protocol
+from typing import Literal, Protocol
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from advshape.errors import InputError
@@ -19,6 +20,22 @@ class Problem(Protocol):
 
     def projected(self) -> Tensor:
         """The parameters, brought back within the attack's constraint."""
+
+
+class Optimiser(Protocol):
+    def step(self, parameters: Tensor, gradient: Tensor) -> None: ...
+
+
+class Steepest:
+    """Steps of one length for each of [batch, points, 3] clouds: in L2, or in every coordinate."""
+
+    def __init__(self, length: float, norm: Literal["l2", "linf"], momentum: float = 0.0) -> None:
+        self._length, self._norm, self._momentum, self._velocity = length, norm, momentum, torch.zeros(())
+
+    def step(self, parameters: Tensor, gradient: Tensor) -> None:
+        self._velocity = self._momentum * self._velocity + F.normalize(gradient.flatten(1), p=1, eps=1e-30)
+        direction = self._velocity.sign() if self._norm == "linf" else F.normalize(self._velocity)
+        parameters.sub_(direction.view_as(parameters), alpha=self._length)
 
 
 class Adam:
@@ -45,7 +62,7 @@ class Adam:
         return power.sqrt().add_(1e-8)
 
 
-def descend(problem: Problem, optimiser: Adam) -> Iterator[int]:
+def descend(problem: Problem, optimiser: Optimiser) -> Iterator[int]:
     """Take steps for as long as the caller iterates, yielding how many have been taken."""
     for step in count(1):
         with torch.enable_grad():

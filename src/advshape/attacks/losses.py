@@ -1,10 +1,16 @@
-"""Penalties that keep moved points on a plausible surface. Each maps [batch, points, 3] to [batch]."""
+"""Penalties that keep moved points on a plausible surface. Clouds are [batch, points, 3]."""
 
 from torch import Tensor
 
 from advshape.kernels.backend import Backend
+from advshape.kernels.grouping import take
 from advshape.kernels.neighbours import nearest
 from advshape.kernels.spacing import spacing_sum
+
+
+def squared_to_nearest(points: Tensor, others: Tensor) -> Tensor:
+    """[batch, points] squared distances to the nearest of `others`."""
+    return (points - take(others, nearest(points, others, 1, Backend.EXACT)[..., 0])).square().sum(2)
 
 
 def chamfer_sum(points: Tensor, original: Tensor, backend: Backend) -> Tensor:

@@ -8,6 +8,7 @@ from typing import ClassVar
 from torch import Tensor
 
 from advshape.attacks.base import Candidate, Proposal, Task
+from advshape.attacks.constraints import SURFACE, Constraint
 from advshape.attacks.deformation import Deformation
 from advshape.attacks.loop import Adam, descend
 from advshape.attacks.plateau import Plateau
@@ -34,6 +35,7 @@ class Surface:
     """Drawn for each step."""
 
     needs_solid: ClassVar[bool] = True
+    constraint: ClassVar[Constraint] = SURFACE
 
     def __post_init__(self) -> None:
         if self.steps < 0 or self.rate <= 0 or self.clouds < 2:

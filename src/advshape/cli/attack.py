@@ -14,12 +14,6 @@ from advshape.errors import InputError
 if TYPE_CHECKING:
     from advshape.api.result import Result
 
-_REACHED = {
-    "any_heading": "reached at any heading",
-    "given_heading": "reached only at the given heading",
-    "points_only": "reached only on the points",
-}
-
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -29,11 +23,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--target", metavar="CLASS|likely|random", help="default: any wrong class")
     parser.add_argument("--label", metavar="CLASS", help="the true class (default: the model's answer)")
     parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="default: %(default)s")
-    parser.add_argument("--budget", type=float, help="the furthest any point may move, in radii (default: 0.1)")
-    parser.add_argument("--steps", type=int, help="exactly so many for knn; at most so many for surface")
-    parser.add_argument("--heading", choices=["any", "fixed"], help="default: any, if the model tolerates turns")
-    parser.add_argument("--no-print", dest="printable", action="store_false", help="skip finishing for print")
-    options.add_scanning(parser)
+    options.add_attack(parser)
+    options.add_defenses(parser, attacking=True)
+    options.add_calibration(parser)
     options.add_overwrite(parser)
     options.add_shared(parser)
     options.add_model(parser)
@@ -45,7 +37,7 @@ def run(args: Namespace) -> int:
     jobs = _free_jobs(args)
     if not jobs:
         return 2
-    names = "method", "target", "label", "budget", "steps", "heading", "printable", "size_mm", "sensor", "up", "seed"
+    names = "method", "target", "label", "calibration", *options.ATTACK
     victim, records = options.victim_from(args), {}
     shapes = [shape for shape, _ in jobs]
     with closing(attack_each(victim, shapes, progress=True, **options.given(args, *names))) as outcomes:
@@ -101,32 +93,23 @@ def folder_names(shapes: Sequence[str]) -> list[str]:
 
 
 def describe(result: "Result", folder: Path) -> str:
-    lines = [f"{folder.name}: {result.label} -> {result.target or 'any other class'}: {_headline(result)}"]
+    from advshape.report.wording import headline
+
+    lines = [f"{folder.name}: {result.label} -> {result.target or 'any other class'}: {headline(result.to_json())}"]
     lines += verdict_lines(result.verdicts)
+    for name, verdicts in result.defended.items():
+        knew = "knew" if name in result.provenance["known_defenses"] else "did not know"
+        lines += [f"  behind {name}, which the attack {knew}:", *(f"  {line}" for line in verdict_lines(verdicts))]
     distortion, unit = result.distortion, result.provenance["distance_unit"].replace("radius", "of the radius")
     for name, key in (("points moved", "point_shift"), ("surface moved", "surface_distance")):
         if f"mean_{key}" in distortion:
             lines.append(
                 f"  {name} {distortion[f'mean_{key}']:.4f} {unit} on average, {distortion[f'max_{key}']:.4f} at most"
             )
+    lines += [f"  {distortion[key]:.0f} {key.replace('_', ' ')}" for key in distortion if key.startswith("points_")]
     if (checks := result.print_checks) and result.printable is not None:
         sizes = (
             f"walls of {checks.wall_mm:.2f} mm or more, {checks.base_mm2:.0f} mm² on the bed, {checks.faces:,} faces"
         )
         lines.append(f"  printable: {sizes}" if result.printable else f"  not printable: {', '.join(checks.faults)}")
     return "\n".join([*lines, f"  wrote {folder}"])
-
-
-def _headline(result: "Result") -> str:
-    outcomes = {verdict.outcome for verdict in result.verdicts.values()}
-    if result.reached == "given_heading" and result.success["any_heading"] is None:
-        return "reached at the given heading"
-    if result.reached:
-        return _REACHED[result.reached]
-    if "not_evaluated" in outcomes:
-        return "not evaluated"
-    return (
-        "the clean object is already misread"
-        if result.verdicts["points"].outcome == "clean_wrong"
-        else "the model held"
-    )

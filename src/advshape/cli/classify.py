@@ -10,23 +10,31 @@ from advshape.cli.display import each_that_works, exit_status, show
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("shapes", nargs="+", metavar="SHAPE", help="files, or samples")
+    options.add_defenses(parser, attacking=False)
+    options.add_calibration(parser)
     options.add_shared(parser)
     options.add_model(parser)
 
 
 def run(args: Namespace) -> int:
-    from advshape.api.classify import Prediction, classify
+    from advshape.api.classify import Prediction, classifier
     from advshape.formats.shapes import load_shape
     from advshape.progress import say
 
-    victim, assumed = options.victim_from(args), []
+    predict, assumed = (
+        classifier(options.victim_from(args), **options.given(args, "defenses", "calibration", "seed")),
+        [],
+    )
 
     def work(name: str) -> Prediction:
         shape = load_shape(name, args.up)
         assumed.append(shape.up is None)
-        prediction = classify(victim, shape, seed=args.seed)
+        prediction = predict(shape)
         if not args.json:
-            show(f"{name}: {prediction.label} ({prediction.probability:.1%})")
+            remarks = ["rejected by the detector"] * prediction.rejected + [
+                f"undefended: {prediction.undefended}"
+            ] * bool(args.defenses)
+            show("; ".join([f"{name}: {prediction.label} ({prediction.probability:.1%})", *remarks]))
         return prediction
 
     predictions = each_that_works(work, args.shapes)

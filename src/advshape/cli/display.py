@@ -1,5 +1,6 @@
 """How outcomes are worded on the terminal."""
 
+import json
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, TypeVar
@@ -7,9 +8,11 @@ from typing import TYPE_CHECKING, TypeVar
 from advshape.errors import InputError
 
 if TYPE_CHECKING:
+    from advshape.api.runs.outputs import Evaluation
     from advshape.evaluation.verdict import Verdict
 
 T = TypeVar("T")
+_MOST_FAILURES = 20
 
 
 def complain(problem: object) -> None:
@@ -35,6 +38,27 @@ def each_that_works(work: Callable[[str], T], inputs: Iterable[str]) -> list[T]:
         except InputError as error:
             complain(error)
     return done
+
+
+def show_evaluation(done: "Evaluation", as_json: bool) -> int:
+    """Returns the exit status."""
+    from advshape.report.tables import printable
+    from advshape.report.wording import paper_verdicts, run_verdicts
+
+    summary = done.summary
+    causes = list(dict.fromkeys(f"{failure['object']}: {failure['error']}" for failure in summary["failures"]))
+    for cause in causes[:_MOST_FAILURES]:
+        complain(printable(cause))
+    if len(causes) > _MOST_FAILURES:
+        complain(f"and {len(causes) - _MOST_FAILURES} more, which summary.json lists.")
+    verdicts = map(printable, (paper_verdicts if "quick" in summary else run_verdicts)(summary))
+    print(json.dumps(summary, indent=2) if as_json else "\n".join([f"{done}\n", *verdicts, f"wrote {done.folder}"]))
+    is_any_done = (
+        any(entry["not_evaluated"] < entry["objects"] for entry in summary["results"])
+        if summary["attacks"]
+        else any(entry["objects"] for entry in summary["clean"])
+    )
+    return 0 if not causes else 1 if is_any_done else 2
 
 
 def exit_status(done: int, asked: int) -> int:

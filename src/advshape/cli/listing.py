@@ -1,9 +1,9 @@
-"""List the bundled models, the attacks and the sample shapes."""
+"""List the bundled models, the attacks, the defences and the sample shapes."""
 
 import json
 from argparse import ArgumentParser, Namespace
 
-from advshape.catalogue import ATTACKS, MODELS
+from advshape.catalogue import ATTACKS, DEFENSES, MODELS
 from advshape.cli import options
 
 
@@ -15,9 +15,14 @@ def run(args: Namespace) -> int:
     from advshape.geometry.samples import SAMPLES
 
     if args.json:
-        print(json.dumps({"models": list(MODELS), "attacks": list(ATTACKS), "samples": SAMPLES}, indent=2))
+        print(
+            json.dumps(
+                {"models": list(MODELS), "attacks": list(ATTACKS), "defenses": list(DEFENSES), "samples": SAMPLES},
+                indent=2,
+            )
+        )
         return 0
-    for title, entries in (("models", MODELS), ("attacks", ATTACKS)):
-        print(title, *(f"  {name:<10}{entry.summary}" for name, entry in entries.items()), sep="\n")
+    for title, entries in (("models", MODELS), ("attacks", ATTACKS), ("defences", DEFENSES)):
+        print(title, *(f"  {name:<19}{entry.summary}" for name, entry in entries.items()), sep="\n")
     print(f"samples\n  {' '.join(SAMPLES)}")
     return 0

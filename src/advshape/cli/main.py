@@ -8,10 +8,19 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from advshape import __version__
-from advshape.cli import attack, classify, listing, scan, train, verify
+from advshape.cli import attack, classify, evaluate, listing, reproduce, scan, train, verify
 from advshape.errors import InputError
 
-_COMMANDS = {"attack": attack, "classify": classify, "scan": scan, "verify": verify, "train": train, "list": listing}
+_COMMANDS = {
+    "attack": attack,
+    "classify": classify,
+    "scan": scan,
+    "verify": verify,
+    "evaluate": evaluate,
+    "reproduce": reproduce,
+    "train": train,
+    "list": listing,
+}
 
 
 class _Messages(logging.Handler):

@@ -3,7 +3,8 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from advshape.cli.options import add_overwrite, add_shared, given
+from advshape.catalogue import DEFAULT_MODEL
+from advshape.cli.options import add_model, add_overwrite, add_shared, given, victim_from
 from advshape.training.settings import TrainingSettings
 
 
@@ -13,21 +14,23 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--out", required=True, metavar="FILE", help="the model file to write (.safetensors)")
     parser.add_argument("--architecture", choices=["ssg", "msg", "pointnet", "dgcnn"], help="default: ssg")
-    parser.add_argument("--start-from", metavar="NAME|FILE", help="a model to fine-tune, by default for 3 epochs")
-    parser.add_argument("--epochs", type=int, help=f"default: {TrainingSettings.epochs}")
-    parser.add_argument("--points", type=int, help=f"the model's input size (default: {TrainingSettings.points})")
+    parser.add_argument("--harden", action="store_true", help="fine-tune --model on deformations that it misreads")
+    kinds = TrainingSettings(), TrainingSettings.for_fine_tuning(), TrainingSettings.for_hardening()
+    epochs = "default: {}, or {} to fine-tune, or {} to harden".format(*(kind.epochs for kind in kinds))
+    parser.add_argument("--epochs", type=int, help=epochs)
     parser.add_argument("--batch-size", type=int, help=f"default: {TrainingSettings.batch_size}")
     add_shared(parser)
     add_overwrite(parser)
+    add_model(parser, "--start-from", about=f"a model to fine-tune (default: none, or {DEFAULT_MODEL} to harden)")
 
 
 def run(args: Namespace) -> int:
     from advshape.api.train import train
 
     options = given(
-        args, "architecture", "start_from", "epochs", "points", "batch_size", "up", "seed", "device", "overwrite"
+        args, "architecture", "harden", "epochs", "points", "batch_size", "up", "seed", "device", "overwrite"
     )
-    card = train(args.dataset, args.out, progress=True, **options)
+    card = train(args.dataset, args.out, start_from=victim_from(args) if args.model else None, progress=True, **options)
     if args.json:
         print(json.dumps(card, indent=2))
         return 0

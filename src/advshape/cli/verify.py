@@ -12,7 +12,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="the result folder that was printed")
     parser.add_argument("scans", nargs="+", metavar="SCAN", help="meshes or clouds, in any units and pose")
     options.add_shared(parser)
-    options.add_model(parser, default="the one that was attacked")
+    options.add_model(parser, about="default: the one that was attacked")
 
 
 def run(args: Namespace) -> int:

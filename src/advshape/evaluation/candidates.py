@@ -8,14 +8,15 @@ import torch
 
 from advshape.attacks.base import MAX_AREA_RATIO, Candidate
 from advshape.attacks.goal import Goal
-from advshape.evaluation.conditions import Specimen, resamplings, scans
+from advshape.attacks.opponent import Opponent
+from advshape.evaluation.conditions import Specimen
 from advshape.evaluation.distortion import surface_distortion
 from advshape.evaluation.verdict import random_headings
 from advshape.geometry.axes import turned
+from advshape.geometry.cloud import Cloud
 from advshape.geometry.mesh import Floats, Mesh
 from advshape.geometry.printer import Printer
-from advshape.geometry.queries import MeshIndex
-from advshape.geometry.scanner import SCAN_SIZE, Scanner
+from advshape.geometry.scanner import Scanner
 from advshape.kernels.backend import Backend
 from advshape.models.victim import Victim
 
@@ -24,7 +25,7 @@ _DRAWS, _ROUNDS = 64, 4
 
 @dataclass(frozen=True)
 class CandidateCheck:
-    victim: Victim
+    victim: Victim | Opponent
     goal: Goal
     clean: Specimen
     budget: float
@@ -37,30 +38,37 @@ class CandidateCheck:
         mesh = self.printer.touched_up(deformed)
         if mesh is None:
             return None
-        index = MeshIndex(mesh)
-        distortion = surface_distortion(self.clean.index, index, self.rng)
+        specimen = Specimen(self.clean.cloud, mesh)
+        distortion = surface_distortion(self.clean.index, specimen.index, self.rng)
         if distortion.max_surface_distance > 0.995 * self.budget or distortion.area_ratio > MAX_AREA_RATIO:
             return None
-        return Candidate(mesh, self._success(index, required))
+        return Candidate(mesh, self._success(specimen, required))
 
-    def _success(self, index: MeshIndex, required: float) -> float:
+    @torch.no_grad()
+    def _success(self, specimen: Specimen, required: float) -> float:
         """The worst over scans and uniform samples. Ends early once `required` is clearly missed."""
-        points, success = self.victim.points, 1.0
-        kinds = [
-            lambda: resamplings(index.mesh, SCAN_SIZE, _DRAWS, points, self.rng),
-            lambda: scans(index, self.scanner, SCAN_SIZE // 2, _DRAWS, points, self.rng),
-        ]
-        for kind in kinds[self.scanner.single_view :]:
+        success = 1.0
+        for condition in ("uniform", "scan")[self.scanner.single_view :]:
             margins = np.empty(0)
-            for clouds in np.split(kind(), _ROUNDS):
+            for clouds in np.split(self._draws(specimen, condition), _ROUNDS):
                 shown = turned(clouds, self.any_heading * random_headings(len(clouds), self.rng))
-                scores = torch.from_numpy(self.victim.scores(shown, Backend.FAST))
-                margins = np.append(margins, self.goal.margin(scores).numpy())
+                logits = self.victim.logits(torch.from_numpy(shown).float(), Backend.FAST)
+                margins = np.append(margins, self.goal.margin(logits).cpu().numpy())
                 if (estimate := _estimated_success(margins)) < 1 - 3 * (1 - required):
                     break
             if (success := min(success, estimate)) < required:
                 break
         return success
+
+    def _draws(self, specimen: Specimen, condition: str) -> Floats:
+        victim, count = self.victim, 1 if condition == "scan" else _ROUNDS
+        sieves = len(victim.sieves) if isinstance(victim, Opponent) else 0
+        wholes: list[Cloud] = []
+        for _ in range(max(count, sieves)):
+            wholes += specimen.measured(condition, self.scanner, victim.points, _DRAWS, self.rng)
+        if isinstance(victim, Opponent) and sieves:
+            wholes = [victim.sieve(whole.points).of(whole) for whole in wholes]
+        return np.concatenate([wholes[i % len(wholes)].subsets(1, victim.points, self.rng) for i in range(_DRAWS)])
 
 
 def _estimated_success(margins: Floats) -> float:

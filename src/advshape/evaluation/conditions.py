@@ -1,14 +1,15 @@
-"""The ways in which an object is shown to the victim. Each gives [draws, points, 6] clouds."""
+"""The ways in which an object is measured before the victim sees it."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from advshape.geometry.cloud import Cloud, sample_surface
-from advshape.geometry.mesh import Floats, Mesh
+from advshape.catalogue import CONDITIONS, POINT_CONDITIONS
+from advshape.geometry.cloud import CLOUD_SIZE, Cloud, sample_surface
+from advshape.geometry.mesh import Mesh
 from advshape.geometry.queries import MeshIndex
-from advshape.geometry.scanner import Scanner
+from advshape.geometry.scanner import SCAN_SIZE, Scanner
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,21 @@ class Specimen:
             raise ValueError("this specimen has no solid")
         return MeshIndex(self.mesh)
 
+    def measured(
+        self, condition: str, scanner: Scanner, points: int, views: int, rng: np.random.Generator
+    ) -> list[Cloud]:
+        """The whole clouds that subsets of `points` are drawn from: one, or as many single `views` as asked for."""
+        if condition in POINT_CONDITIONS:
+            return [self.cloud]
+        if condition == "closest":
+            return [self.index.closest(self.cloud.points)]
+        if condition != "scan":
+            return [sample_surface(self.index.mesh, max(CLOUD_SIZE, 4 * points), rng)]
+        if scanner.single_view:
+            return [scanner.scan(self.index, points, rng) for _ in range(views)]
+        return [scanner.scan(self.index, max(SCAN_SIZE, 4 * points), rng)]
 
-def resamplings(mesh: Mesh, size: int, draws: int, points: int, rng: np.random.Generator) -> Floats:
-    """Subsets of a uniform sample of `size` points."""
-    return sample_surface(mesh, max(size, 4 * points), rng).subsets(draws, points, rng)
 
-
-def scans(index: MeshIndex, scanner: Scanner, size: int, draws: int, points: int, rng: np.random.Generator) -> Floats:
-    """Subsets of one turntable scan of `size` points, or a new single view for each draw."""
-    if scanner.single_view:
-        return np.stack([scanner.scan(index, points, rng).channels for _ in range(draws)])
-    return scanner.scan(index, max(size, 4 * points), rng).subsets(draws, points, rng)
+def applicable_conditions(has_solid: bool, moved_points: bool, victim_turns: bool) -> list[str]:
+    skipped = {"closest": not moved_points, "any_heading": not victim_turns}
+    return [name for name in (CONDITIONS if has_solid else POINT_CONDITIONS) if not skipped.get(name)]

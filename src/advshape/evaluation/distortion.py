@@ -18,12 +18,6 @@ class SurfaceDistortion(NamedTuple):
     area_ratio: float
 
 
-class PointDistortion(NamedTuple):
-    mean_point_shift: float
-    max_point_shift: float
-    mean_distance_to_clean_points: float
-
-
 def surface_distortion(clean: MeshIndex, adversarial: MeshIndex, rng: np.random.Generator) -> SurfaceDistortion:
     means, extremes = [], []
     for source, other in ((clean.mesh, adversarial), (adversarial.mesh, clean)):
@@ -33,6 +27,25 @@ def surface_distortion(clean: MeshIndex, adversarial: MeshIndex, rng: np.random.
     return SurfaceDistortion(float(max(means)), float(max(extremes)), adversarial.mesh.area / clean.mesh.area)
 
 
-def point_distortion(clean: Floats, moved: Floats) -> PointDistortion:
-    shifts = lengths(moved - clean)
-    return PointDistortion(float(shifts.mean()), float(shifts.max()), float(KDTree(clean).query(moved)[0].mean()))
+def point_distortion(clean: Floats, adversarial: Floats) -> dict[str, float]:
+    """Each name gives its reduction, any squaring and its direction, which "Chamfer" and "Hausdorff" don't."""
+    found: dict[str, float] = {}
+    for way, (source, other) in {"to": (adversarial, clean), "from": (clean, adversarial)}.items():
+        distances = KDTree(other).query(source)[0]
+        reduced = {"mean": distances.mean(), "mean_squared": np.mean(distances**2), "max": distances.max()}
+        found |= {f"{name}_distance_{way}_clean_points": float(value) for name, value in reduced.items()}
+    if extra := len(adversarial) - len(clean):
+        return found | {"points_added" if extra > 0 else "points_dropped": abs(extra)}
+    shifts = adversarial - clean
+    return {
+        "mean_point_shift": float(lengths(shifts).mean()),
+        "max_point_shift": float(lengths(shifts).max()),
+        "max_coordinate_shift": float(np.abs(shifts).max()),
+        "whole_cloud_l2_shift": float(np.linalg.norm(shifts)),
+    } | found
+
+
+def in_units(distortion: dict[str, float], radius: float) -> dict[str, float]:
+    """From radii to the unit in which the object's radius is `radius`."""
+    powers = {name: ("distance" in name or "shift" in name) + ("squared" in name) for name in distortion}
+    return {name: value * radius ** powers[name] if powers[name] else value for name, value in distortion.items()}

@@ -1,46 +1,68 @@
 """Verdicts, from the exported geometry, fresh random draws and the float32 model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from advshape.attacks.goal import Goal
-from advshape.evaluation.conditions import Specimen, resamplings, scans
-from advshape.evaluation.verdict import DRAWS, Verdict, decide, random_headings
-from advshape.geometry.cloud import CLOUD_SIZE
-from advshape.geometry.mesh import Floats
-from advshape.geometry.scanner import SCAN_SIZE, Scanner
+from advshape.catalogue import POINT_CONDITIONS
+from advshape.defenses.pipeline import UNDEFENDED, Defense
+from advshape.evaluation.conditions import Specimen
+from advshape.evaluation.examiner import Examiner
+from advshape.evaluation.verdict import DRAWS, Answers, Verdict, decide, random_headings
+from advshape.geometry.axes import turned
+from advshape.geometry.cloud import Cloud
+from advshape.geometry.scanner import Scanner
 from advshape.models.victim import Victim
 
-CONDITIONS = ("exact", "points", "closest", "uniform", "any_heading", "scan")
 
+class Case(NamedTuple):
+    """What is judged."""
 
-def applicable_conditions(has_solid: bool, moved_points: bool, victim_turns: bool) -> list[str]:
-    skipped = {"closest": not moved_points, "any_heading": not victim_turns}
-    return [name for name in (CONDITIONS if has_solid else CONDITIONS[:2]) if not skipped.get(name)]
-
-
-@dataclass(frozen=True)
-class Judge:
-    victim: Victim
     goal: Goal
+    control: Specimen
+    adversarial: Specimen
     scanner: Scanner
     scan_at_any_heading: bool
-    rng: np.random.Generator
+    exact: bool
+    """The clouds are the victim's input as they stand, however many points they have."""
 
-    def verdict(self, condition: str, clean: Specimen, adversarial: Specimen) -> Verdict:
-        if adversarial.mesh is None and condition not in ("exact", "points"):
+
+class Judge:
+    """A condition's draws are the same for every defence and model, so that their rates can be compared."""
+
+    def __init__(self, victim: Victim, case: Case, rng_for: Callable[[str], np.random.Generator]) -> None:
+        self._examiner, self._case, self._rng_for = Examiner(victim), case, rng_for
+        self._wholes: dict[tuple[str, bool], list[Cloud]] = {}
+
+    def verdict(self, condition: str, defense: Defense = UNDEFENDED, draws: int = DRAWS) -> Verdict:
+        case = self._case
+        if condition not in POINT_CONDITIONS and not (case.adversarial.mesh and case.control.mesh):
             return Verdict("not_evaluated")
-        points, rng = self.victim.points, self.rng
-        show: dict[str, Callable[[Specimen], Floats]] = {
-            "exact": lambda it: it.cloud.channels[None, np.arange(points) % len(it.cloud)],
-            "points": lambda it: it.cloud.subsets(DRAWS, points, rng),
-            "closest": lambda it: it.index.closest(it.cloud.points).subsets(DRAWS, points, rng),
-            "uniform": lambda it: resamplings(it.index.mesh, CLOUD_SIZE, DRAWS, points, rng),
-            "any_heading": lambda it: resamplings(it.index.mesh, CLOUD_SIZE, DRAWS, points, rng),
-            "scan": lambda it: scans(it.index, self.scanner, SCAN_SIZE, DRAWS, points, rng),
-        }
-        turning = condition == "any_heading" or (condition == "scan" and self.scan_at_any_heading)
-        angles = random_headings(DRAWS, rng) if turning else None
-        return decide(self.victim, self.goal, show[condition](clean), show[condition](adversarial), angles)
+        control, shown = (self.answers(condition, which, defense, draws) for which in (False, True))
+        return decide(self._examiner.victim.classes, case.goal, control, shown)
+
+    def answers(self, condition: str, adversarial: bool, defense: Defense = UNDEFENDED, draws: int = DRAWS) -> Answers:
+        examiner, wholes = self._examiner, self.wholes(condition, adversarial)
+        rng, victim = self._rng_for(f"judge {condition} {adversarial}"), examiner.victim
+        if condition == "exact":
+            cloud = wholes[0] if self._case.exact else wholes[0][np.arange(victim.points) % len(wholes[0])]
+            draws = draws if defense.is_random or victim.is_random else 1
+            # A slow purifier is run once, as it is for a whole scan.
+            kept = [
+                defense.purified(cloud.points, rng).of(cloud).channels
+                for _ in range(1 if defense.refresh > 1 else draws)
+            ]
+            return examiner.answers(kept * (draws // len(kept)), defense, rng)
+        clouds = examiner.subsets(wholes, defense, draws, rng)
+        if condition == "any_heading" or (condition == "scan" and self._case.scan_at_any_heading):
+            clouds = turned(clouds, random_headings(draws, self._rng_for(f"judge {condition} headings")))
+        return examiner.answers(clouds, defense, rng)
+
+    def wholes(self, condition: str, adversarial: bool) -> list[Cloud]:
+        if (key := (condition, adversarial)) not in self._wholes:
+            case, rng = self._case, self._rng_for(f"measure {condition} {adversarial}")
+            specimen = case.adversarial if adversarial else case.control
+            self._wholes[key] = specimen.measured(condition, case.scanner, self._examiner.victim.points, DRAWS, rng)
+        return self._wholes[key]

@@ -3,19 +3,23 @@
 import hashlib
 import logging
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from advshape.atomic import replacing
 from advshape.errors import InputError
+from advshape.formats.items import Dataset, Item, Packed
 from advshape.formats.labelled import LabelledClouds
 from advshape.formats.shapes import READERS, load_shape
 from advshape.progress import bar
 
 log = logging.getLogger(__name__)
 _CACHE_FORMAT = 1
+_SPLITS = ("train", "val", "test")
 
 
 def _visible(paths: Iterable[Path], root: Path) -> list[Path]:
@@ -24,42 +28,70 @@ def _visible(paths: Iterable[Path], root: Path) -> list[Path]:
     )
 
 
-def _files_by_class(folder: Path) -> dict[str, list[Path]]:
-    found = {
-        subfolder.name: [
-            p for p in _visible(subfolder.rglob("*"), folder) if p.suffix.lower() in READERS and p.is_file()
-        ]
-        for subfolder in _visible(folder.iterdir(), folder)
-        if subfolder.is_dir()
-    }
-    return {name: files for name, files in found.items() if files}
+class _File(NamedTuple):
+    path: Path
+    label: str
+    split: str | None
 
 
-def _listed_for_test(folder: Path) -> set[str]:
-    """modelnet40_normal_resampled gives its split as lists of stems."""
-    return {stem for path in folder.glob("modelnet40_test.txt") for stem in path.read_text("utf-8-sig").split()}
+def _files(folder: Path) -> list[_File]:
+    """From `class/file`, `class/split/file` or `split/class/file`."""
+    # modelnet40_normal_resampled gives its split as lists of stems.
+    lists = {split: max(folder.glob(f"modelnet[14]0_{split}.txt"), default=None) for split in _SPLITS}
+    listed = {stem: split for split, path in lists.items() if path for stem in path.read_text("utf-8-sig").split()}
+    files = []
+    for subfolder in filter(Path.is_dir, _visible(folder.iterdir(), folder)):
+        for path in _visible(subfolder.rglob("*"), folder):
+            parts = path.relative_to(folder).parts[:-1]
+            split = next((part for part in parts[:2] if part in _SPLITS), listed.get(path.stem))
+            if (
+                (names := [part for part in parts if part != split])
+                and path.suffix.lower() in READERS
+                and path.is_file()
+            ):
+                files.append(_File(path, names[0], split))
+    if not files:
+        raise InputError(f"{folder}: expected .h5 files, or a subfolder of shapes for each class.")
+    return sorted(files, key=lambda file: (file.label, file.path))
+
+
+def open_split(folder: Path, split: str, up: str | None) -> Dataset:
+    """A folder with no test split is tested whole."""
+    files, is_resampled = _files(folder), any(folder.glob("modelnet*_shape_names.txt"))
+    is_modelnet = all(
+        file.split and file.path.suffix == ".off" and file.path.stem.startswith(f"{file.label}_") for file in files
+    )
+    up = up or ("y" if is_resampled else "z" if is_modelnet else None)
+    if split == "train" or (split == "test" and any(file.split for file in files)):
+        files = [file for file in files if (file.split == "test") == (split == "test")]
+    names = [file.path.relative_to(folder).as_posix() for file in files]
+    items = [
+        Item(name, file.label, partial(Packed.from_file, file.path, name, up))
+        for name, file in zip(names, files, strict=True)
+    ]
+    return Dataset(folder.resolve().name, items, sorted({file.label for file in files}), up is not None, is_resampled)
 
 
 def load_splits(folder: Path, up: str | None, points: int, cache: Path, progress: bool) -> dict[str, LabelledClouds]:
     """`points` from each shape, as "train" and, if the set has one, "test". Samples are kept in `cache`."""
-    by_class = _files_by_class(folder)
-    if {"train", "test"} <= by_class.keys() or len(by_class) < 2:
-        raise InputError(f"{folder}: expected .h5 files, or a subfolder of shapes for each of at least two classes.")
-    files = [(label, path) for label, paths in enumerate(by_class.values()) for path in paths]
-    clouds, kept = [], []
+    files = _files(folder)
+    classes, clouds, kept = tuple(dict.fromkeys(file.label for file in files)), [], []
     with bar(len(files), "sampling", progress) as meter:
-        for label, path in files:
+        for file in files:
             try:
-                clouds.append(_cached_sample(path, up, points, cache))
-                kept.append((label, path.relative_to(folder)))
+                clouds.append(_cached_sample(file.path, up, points, cache))
+                kept.append(file)
             except InputError as error:
                 log.warning("left out %s", error)
             meter.update()
-    labels, names = np.array([label for label, _ in kept]), np.array([path.as_posix() for _, path in kept])
-    if missing := [name for label, name in enumerate(by_class) if label not in labels]:
-        raise InputError(f"{folder / missing[0]}: none of its files could be read.")
-    whole, listed = LabelledClouds(np.stack(clouds), labels, tuple(by_class), names), _listed_for_test(folder)
-    for_test = np.array([path.parts[1] == "test" or path.stem in listed for _, path in kept])
+    if missing := set(classes) - {file.label for file in kept}:
+        raise InputError(f"{folder}: none of the files of '{min(missing)}' could be read.")
+    labels, names = (
+        [classes.index(file.label) for file in kept],
+        [file.path.relative_to(folder).as_posix() for file in kept],
+    )
+    whole = LabelledClouds(np.stack(clouds), np.array(labels), classes, np.array(names))
+    for_test = np.array([file.split == "test" for file in kept])
     return {"train": whole[~for_test]} | ({"test": whole[for_test]} if for_test.any() else {})
 
 

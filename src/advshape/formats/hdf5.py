@@ -1,42 +1,94 @@
-"""Labelled clouds in the layout of modelnet40_ply_hdf5_2048, which is Y up."""
+"""Labelled clouds in the layout of modelnet40_ply_hdf5_2048 and of ScanObjectNN, which are Y up."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-import h5py
 import numpy as np
-from numpy.typing import NDArray
 
 from advshape.errors import InputError
-from advshape.formats.labelled import LabelledClouds
+from advshape.formats.items import Dataset, Item, Packed
+from advshape.formats.labelled import LabelledClouds, class_names
 from advshape.geometry.axes import to_z_up
 
-
-def has_split(folder: Path, split: str) -> bool:
-    return any(folder.glob(f"*{split}*.h5"))
-
-
-def load_split(folder: Path, split: str, up: str | None = None) -> LabelledClouds:
-    """Read `*train*.h5` or `*test*.h5`. The set's own file lists are ignored: they name a folder that users rename."""
-    names = folder / "shape_names.txt"
-    if not has_split(folder, split) or not names.is_file():
-        raise InputError(f"{folder}: expected a folder with *{split}*.h5 files and shape_names.txt.")
-    classes = tuple(name.strip() for name in names.read_text("utf-8-sig").splitlines() if name.strip())
-    parts = [_read(path, len(classes)) for path in sorted(folder.glob(f"*{split}*.h5"))]
-    if len({points.shape[1] for points, _ in parts}) > 1:
-        raise InputError(f"{folder}: the {split} files hold clouds of different sizes.")
-    points, labels = (np.concatenate(column) for column in zip(*parts, strict=True))
-    rows = np.arange(len(labels)).astype(str)
-    return LabelledClouds(points @ to_z_up(up or "y").T.astype(np.float32), labels, classes, rows)
+SUFFIXES = (".h5", ".hdf5")
+_SCANOBJECTNN = "bag bin box cabinet chair desk display door shelf table bed pillow sink sofa toilet"
 
 
-def _read(path: Path, class_count: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+def files_of(folder: Path, split: str) -> list[Path]:
+    """The set's own file lists are ignored: they name a folder that users rename."""
+    files = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in SUFFIXES)
+    if split == "all" or (split == "test" and not any("train" in path.name or "test" in path.name for path in files)):
+        return files
+    return [path for path in files if split in path.name]
+
+
+def open_split(path: Path, split: str, up: str | None, numbered: Sequence[str]) -> Dataset:
+    """A folder's split, or one whole file."""
+    files, classes = _files_and_classes(path, split, numbered)
+    items, are_scans = [], False
+    for source in files:
+        with _opened(source) as file:
+            labels, are_scans = (
+                class_names(source, file["label"][:], classes),
+                "mask" in file or "objectdataset" in source.name,
+            )
+        for row, label in enumerate(labels):
+            items.append(Item(f"{source.stem}:{row}", label, partial(_row, source, row, up or "y")))
+    return Dataset(path.resolve().name, items, classes, is_shuffled=True, is_open_scans=are_scans)
+
+
+def load_split(folder: Path, split: str, up: str | None = None, numbered: Sequence[str] = ()) -> LabelledClouds:
+    """All of a split's clouds at once, for training."""
+    files, classes = _files_and_classes(folder, split, numbered)
+    clouds, labels = [], list[int]()
+    for source in files:
+        with _opened(source) as file:
+            clouds.append(np.asarray(file["data"], np.float32)[..., :3])
+            labels += map(classes.index, class_names(source, file["label"][:], classes))
+    if len({part.shape[1] for part in clouds}) > 1 or not all(np.isfinite(part).all() for part in clouds):
+        raise InputError(f"{folder}: the {split} files must hold finite clouds of one size.")
+    points = np.concatenate(clouds) @ to_z_up(up or "y").T.astype(np.float32)
+    return LabelledClouds(points, np.array(labels), classes, np.arange(len(labels)).astype(str))
+
+
+def _files_and_classes(path: Path, split: str, numbered: Sequence[str]) -> tuple[list[Path], tuple[str, ...]]:
+    files, names = (
+        [path] if path.is_file() else files_of(path, split),
+        (path.parent if path.is_file() else path) / "shape_names.txt",
+    )
+    if not files:
+        raise InputError(f"{path}: it has no *{split}*.h5 files.")
+    variants = {file.stem.partition("objectdataset")[2] for file in files if "objectdataset" in file.name}
+    if len(variants) > 1:
+        raise InputError(f"{path}: it holds several variants of ScanObjectNN. Name one, such as {files[0]}.")
+    if names.is_file():
+        return files, tuple(name.strip() for name in names.read_text("utf-8-sig").splitlines() if name.strip())
+    # A model with 15 classes was trained on this set, whatever it calls them.
+    if variants and len(numbered) != len(_SCANOBJECTNN.split()):
+        return files, tuple(_SCANOBJECTNN.split())
+    if not numbered:
+        raise InputError(f"{path}: it needs a shape_names.txt with one class a line.")
+    return files, tuple(numbered)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    import h5py
+
     try:
         with h5py.File(path) as file:
-            points, labels = np.asarray(file["data"], np.float32), np.asarray(file["label"], np.int64).ravel()
+            shape = file["data"].shape
+            if len(shape) != 3 or shape[2] < 3 or shape[0] != file["label"].size:
+                raise InputError(f"{path}: 'data' must be of shape [clouds, points, 3], with one label a cloud.")
+            yield file
     except (OSError, KeyError) as error:
         raise InputError(f"{path}: not an HDF5 file with 'data' and 'label' arrays.") from error
-    if points.ndim != 3 or points.shape[2] < 3 or len(points) != len(labels) or not np.isfinite(points).all():
-        raise InputError(f"{path}: 'data' must be finite, of shape [clouds, points, 3], with one label a cloud.")
-    if ((labels < 0) | (labels >= class_count)).any():
-        raise InputError(f"{path}: has labels outside the {class_count} classes of shape_names.txt.")
-    return points[..., :3], labels
+
+
+def _row(path: Path, row: int, up: str) -> Packed:
+    with _opened(path) as file:
+        columns = [file[key][row] for key in ("data", "normal") if key in file]
+    return Packed(f"{path.stem}:{row}", np.hstack(columns), up)

@@ -33,8 +33,7 @@ def cell_size(soup: Mesh, wall: float, finest: float) -> float:
 
 def envelope(soup: Mesh, wall: float, cell: float) -> Mesh:
     """Follows the soup where it encloses a volume, and thickens sheets and wires to about `wall`."""
-    # The odd offset keeps axis-aligned faces off the nodes.
-    to_grid = Frame(soup.vertices.min(0) - (_MARGIN + 0.37) * cell, 1 / cell)
+    to_grid = _to_grid(soup, cell)
     soup, half_wall = to_grid.mesh(soup), max(wall / cell / 2, _THINNEST)
     field = _thickened(_signed_distance(soup), half_wall)
     for _ in range(_PATCH_ROUNDS):
@@ -45,6 +44,17 @@ def envelope(soup: Mesh, wall: float, cell: float) -> Mesh:
         axes = Mesh(rods.reshape(-1, 3), np.arange(2 * len(rods)).reshape(-1, 2)[:, [0, 1, 1]])
         field = np.minimum(field, _distance(axes, field.shape) - (half_wall + 0.4))
     return to_grid.inverse().mesh(parts[0])
+
+
+def outer_surface(soup: Mesh, cell: float) -> Mesh:
+    """The envelope as it first comes, in several parts and with its pinholes: enough to draw points from."""
+    to_grid = _to_grid(soup, cell)
+    return to_grid.inverse().mesh(contour(_thickened(_signed_distance(to_grid.mesh(soup)), _THINNEST)))
+
+
+def _to_grid(soup: Mesh, cell: float) -> Frame:
+    # The odd offset keeps axis-aligned faces off the nodes.
+    return Frame(soup.vertices.min(0) - (_MARGIN + 0.37) * cell, 1 / cell)
 
 
 def _distance(soup: Mesh, shape: tuple[int, ...]) -> Field:

@@ -50,7 +50,13 @@ class Shape:
         """Up to `count` random points, in the shape's own frame. Missing normals are zero unless asked for."""
         if self.mesh:
             return sample_surface(self.mesh, count, rng)
-        rows = subset(len(self.points), min(count, len(self.points)), rng)
+        return self._cloud(subset(len(self.points), min(count, len(self.points)), rng), with_normals)
+
+    def leading(self, count: int, with_normals: bool = False) -> Cloud:
+        """Up to `count` of a cloud's points, from its start."""
+        return self._cloud(np.arange(min(count, len(self.points))), with_normals)
+
+    def _cloud(self, rows: Indices, with_normals: bool) -> Cloud:
         points = self.points[rows]
         if self.normals is not None:
             return Cloud(points, self.normals[rows])

@@ -31,7 +31,7 @@ class _Compiled(torch.autograd.Function):
     def forward(ctx: Any, points: Tensor, others: Tensor, partners: Tensor, sigmas: float) -> Tensor:
         arrays = [np.ascontiguousarray(part.detach().numpy()) for part in (points, others, partners)]
         ctx.gradients = [np.zeros_like(part) for part in arrays[:2]]
-        sums = [cpu.spacing_sum(*cloud, sigmas) for cloud in zip(*arrays, *ctx.gradients, strict=True)]
+        sums = [cpu.spacing_sum(sigmas, *cloud) for cloud in zip(*arrays, *ctx.gradients, strict=True)]
         return torch.from_numpy(np.array(sums, np.float32))
 
     @staticmethod

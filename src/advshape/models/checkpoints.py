@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from advshape.atomic import replacing
 from advshape.errors import InputError
 
 _WRAPPERS = ("model_state_dict", "state_dict", "model", "net")
@@ -23,6 +24,24 @@ _NUMPY_SCALARS: list[Any] = [
 
 def read_checkpoint(path: Path) -> dict[str, Tensor]:
     """The tensors in a file that `torch.save` wrote, out of their wrapper and without a `module.` prefix."""
+    state = _unwrapped(_load(path))
+    return {str(key).removeprefix("module."): value for key, value in state.items() if isinstance(value, Tensor)}
+
+
+def write_checkpoint(path: Path, tensors: dict[str, Tensor], like: Path | None) -> None:
+    """Save a state dict, with the wrapper and prefix of the checkpoint `like`."""
+    content = _load(like) if like else dict(tensors)
+    state = _unwrapped(content)
+    state.update({key: tensors.get(key.removeprefix("module."), value) for key, value in state.items()})
+    with replacing(path) as draft, draft.open("wb") as file:
+        torch.save(content, file)
+
+
+def _unwrapped(content: dict[str, Any]) -> dict[str, Any]:
+    return next((content[key] for key in _WRAPPERS if isinstance(content.get(key), Mapping)), content)
+
+
+def _load(path: Path) -> dict[str, Any]:
     try:
         with torch.serialization.safe_globals(_NUMPY_SCALARS), warnings.catch_warnings(action="ignore"):
             content = torch.load(path, weights_only=True, map_location="cpu")
@@ -34,7 +53,6 @@ def read_checkpoint(path: Path) -> dict[str, Tensor]:
                 f"{path}: it holds pickled code, which is never run. Save its state_dict() instead."
             ) from error
         raise InputError(f"{path}: not a PyTorch checkpoint, or a damaged one.") from error
-    if not isinstance(content, Mapping):
+    if not isinstance(content, dict):
         raise InputError(f"{path}: it holds a {type(content).__name__}, not a state dict.")
-    state = next((content[key] for key in _WRAPPERS if isinstance(content.get(key), Mapping)), content)
-    return {str(key).removeprefix("module."): value for key, value in state.items() if isinstance(value, Tensor)}
+    return content

@@ -85,6 +85,28 @@ def _folded(state: State, layer: str, norm: str | None) -> tuple[Tensor, Tensor]
     return weight * scale[:, None], (bias - mean) * scale + shift
 
 
+def in_layout_of(original: State, network: Network) -> dict[str, Tensor]:
+    """A frozen network's weights under the keys of the checkpoint that it began as, whose norms are kept."""
+    state = dict(original)
+    for layer in network.layers():
+        name, norm = _spelling(original, layer.keys.layer, layer.keys.norm)
+        weight, bias = layer.public_weight(), layer.bias.data
+        if norm:
+            gain, shift, mean, variance = (original[f"{norm}.{key}"].float() for key in _NORM_KEYS)
+            gain = gain.where(gain.abs() > 1e-6, 1e-6)
+            scale = gain / (variance + _EPSILON).sqrt()
+            weight, bias = weight / scale[:, None], (bias - shift) / scale + mean
+            state[f"{norm}.weight"] = gain
+            if f"{name}.bias" not in original:
+                state[f"{norm}.running_mean"] = mean - bias
+            if isinstance(network, DGCNN) and f"{(alias := f'bn{name[4]}')}.weight" in original:
+                state |= {f"{alias}.{key}": state[f"{norm}.{key}"].clone() for key in _NORM_KEYS}
+        state[f"{name}.weight"] = weight.reshape(original[f"{name}.weight"].shape).contiguous()
+        if f"{name}.bias" in original:
+            state[f"{name}.bias"] = bias
+    return state
+
+
 def public_state(network: Network) -> dict[str, Tensor]:
     """The network's tensors under the public ports' keys. Norms that it lacks are written so as to do nothing."""
     return {key: value.detach().cpu() for layer in network.layers() for key, value in _public_layer(layer).items()}

@@ -12,8 +12,9 @@ from advshape.errors import InputError, unknown_name
 from advshape.models.checkpoints import read_checkpoint
 from advshape.models.device import resolve_device
 from advshape.models.layouts import network_from
-from advshape.models.model_file import read_model
+from advshape.models.model_file import is_safetensors, read_model
 from advshape.models.modelnet40 import MODELNET40
+from advshape.models.network import Network
 from advshape.models.victim import Victim
 from advshape.plugins import import_factory
 
@@ -45,7 +46,8 @@ def load_victim(
     else:
         raise unknown_name("model", name, MODELS)
     victim.name = name if name in MODELS or not Path(name).is_file() else str(Path(name).resolve())
-    if device is not None:
+    # A user's module stays where its factory put it, since it may keep tensors that `to` would not move.
+    if device is not None or isinstance(victim.module, Network):
         victim.module.to(where)
     return victim
 
@@ -62,9 +64,7 @@ def _class_names(classes: Sequence[str] | str | PathLike[str] | None) -> Sequenc
 
 
 def _from_file(path: Path, given: dict[str, Any]) -> Victim:
-    with path.open("rb") as file:
-        is_safetensors = file.read(9)[8:] == b"{"
-    tensors, card = read_model(path) if is_safetensors else (read_checkpoint(path), {})
+    tensors, card = read_model(path) if is_safetensors(path) else (read_checkpoint(path), {})
     try:
         network = network_from(tensors)
     except InputError as error:

@@ -25,6 +25,11 @@ def halved(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {key: (value if key.endswith("_var") else value.half()).contiguous() for key, value in tensors.items()}
 
 
+def is_safetensors(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(9)[8:] == b"{"
+
+
 def read_model(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors and the card, which is empty for a file that another tool wrote."""
     try:

@@ -1,7 +1,7 @@
 """The parts that the package's own architectures are made of."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -108,7 +108,7 @@ class Head(nn.Module):
 
     def stage(self) -> Stage:
         """With a plain ReLU, the head is a pooled MLP on a single point."""
-        first, middle = self.hidden
+        first, middle = cast(list[Layer], self.hidden)
         layers = torch.zeros(512, 3), first.weight, first.bias, middle.weight, middle.bias, self.output.weight
         return Stage(Layers(*layers), self.output.bias, rectified=False)
 

@@ -1,7 +1,7 @@
 """PointNet++ (Qi et al., NeurIPS 2017), with single-scale and multi-scale grouping."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -44,6 +44,10 @@ class SetAbstraction(nn.Module):
             pooled.append(block(xyz, features, centres, groups, backend))
         return centres, (torch.cat(pooled, -1) if len(pooled) > 1 else pooled[0]).relu()
 
+    def stage(self) -> Stage:
+        (block,), (scale,) = cast(list[PooledBlock], self.blocks), self.scales
+        return block.stage(True, self.count, scale.radius, scale.size)
+
 
 class _PointNet2(Network):
     scales: tuple[Sequence[Scale], Sequence[Scale]]
@@ -68,7 +72,7 @@ class SSG(_PointNet2):
     scales = [Scale(0.2, 32, (64, 64, 128))], [Scale(0.4, 64, (128, 128, 256))]
 
     def stages(self) -> list[Stage]:
-        levels = [level.blocks[0].stage(True, level.count, *level.scales[0][:2]) for level in self.levels]
+        levels = [level.stage() for level in cast(list[SetAbstraction], self.levels)]
         return [*levels, self.summary.stage(True), self.head.stage()]
 
 

@@ -42,14 +42,20 @@ def check_module(victim: Victim, needs_gradient: bool) -> None:
         raise InputError(
             f"{victim.name} failed on an input of shape {given}; check channels_first and normals. ({cause})"
         ) from error
-    if not torch.allclose(scores, again, atol=1e-4, rtol=1e-3):
+    if not victim.is_random and not torch.allclose(scores, again, atol=1e-4, rtol=1e-3):
         log.warning("%s is random: the same cloud gave different scores. Rates are averages over that.", victim.name)
+        victim.is_random = True
+    try:
+        victim.scores(clouds.detach().numpy()[:, : victim.points // 2 + 1])
+    except (RuntimeError, ValueError, IndexError, AssertionError):
+        victim.has_fixed_size = True
     if (scores >= 0).all() and ((scores.sum(1) - 1).abs() < 1e-3).all():
         log.warning("%s returns probabilities, whose gradients vanish; using their logarithm.", victim.name)
         victim.returns_probabilities = True
     if needs_gradient and not _has_gradient(scores, clouds):
         raise InputError(
-            f"{victim.name} gives no gradient for its input. Look for no_grad, detach or NumPy in its forward."
+            f"{victim.name} gives no gradient for its input. Look for no_grad, detach or NumPy in its forward, "
+            "or use --method simba."
         )
 
 

@@ -88,6 +88,7 @@ class Victim:
         self.any_heading, self.name = any_heading, name or type(module).__name__
         self.preprocess = _PREPROCESSING[preprocessing] if isinstance(preprocessing, str) else preprocessing
         self.returns_probabilities, self._first_weight = False, next(module.parameters(), torch.empty(0))
+        self.has_fixed_size = self.is_random = False
         self._to_own_axes = torch.from_numpy(turns(np.radians(front)) @ to_z_up(up)).float()
         self._to_true_size = 1.0, torch.zeros(3)
         self._leave_training_mode()
@@ -104,6 +105,12 @@ class Victim:
     def runs_compiled(self) -> bool:
         """Whether it runs on the CPU kernels, which want threads of their own."""
         return isinstance(self.module, Network) and self.device.type == "cpu"
+
+    @property
+    def placement(self) -> tuple[float, ...]:
+        """Equal for views of one victim that treat a cloud alike."""
+        scale, origin = self._to_true_size
+        return (scale, *origin.tolist()) if self.works_at_true_size else ()
 
     @cached_property
     def sha256(self) -> str:
@@ -125,11 +132,26 @@ class Victim:
         view._to_true_size = 1 / from_input.scale, torch.from_numpy(from_input.rotation @ from_input.origin).float()
         return view
 
+    def without_rescaling(self) -> Self:
+        """A view of this victim that takes clouds as they come, if it would have put them in the unit sphere."""
+        view = copy.copy(self)
+        view.preprocess = torch.clone if self.preprocess is unit_sphere else self.preprocess
+        return view
+
+    def with_module(self, module: nn.Module) -> Self:
+        """The same victim with other weights."""
+        view = copy.copy(self)
+        vars(view).pop("sha256", None)
+        view.module, view._first_weight = module, next(module.parameters(), torch.empty(0))
+        return view
+
     def logits(self, clouds: Tensor, backend: Backend = Backend.EXACT) -> Tensor:
         """Differentiable [batch, classes] for Z-up [batch, points, 3], or 6 with normals."""
         self._leave_training_mode()
         device, (scale, origin) = self.device, self._to_true_size
         clouds, axes = clouds.to(device), self._to_own_axes.to(device)
+        if self.has_fixed_size and clouds.shape[1] != self.points:
+            clouds = self._filled(clouds)
         points = clouds if clouds.shape[2] == 3 else clouds[..., :3]
         inputs = self.preprocess((points * scale + origin.to(device) if self.works_at_true_size else points) @ axes)
         if self.normals:
@@ -148,6 +170,11 @@ class Victim:
         if np.isnan(scores).any():
             raise InputError(f"{self.name} returned NaN.")
         return scores
+
+    def _filled(self, clouds: Tensor) -> Tensor:
+        if clouds.shape[1] > self.points:
+            raise InputError(f"{self.name} takes exactly {self.points} points, so none can be added.")
+        return clouds[:, torch.arange(self.points) % clouds.shape[1]]
 
     def _leave_training_mode(self) -> None:
         if self.module.training:

@@ -36,14 +36,14 @@ def _in_unit_sphere(points: Points) -> Points:
     return centred / np.sqrt(np.einsum("ij,ij->i", centred, centred).max())
 
 
-def augmented(points: Points, count: int, outer_share: float, rng: np.random.Generator) -> Points:
+def augmented(points: Points, count: int, outer_share: float, rng: np.random.Generator, turning: bool = True) -> Points:
     """`count` points of a Z-up cloud: stretched, turned to a random heading, jittered and normalised.
 
     Training sets include surfaces inside the object, which no scan has. So with probability
     `outer_share` only points seen from outside are kept, and in half of those cases only from above.
     """
     stretch = np.exp(rng.uniform(-0.15, 0.15, (3, 1))).astype(np.float32)
-    points = points @ (stretch * turns(rng.uniform(0, 2 * np.pi)))
+    points = points @ (stretch * turns(turning * rng.uniform(0, 2 * np.pi)))
     if rng.random() < outer_share:
         outer = _times_seen(_in_unit_sphere(points), _FROM_ABOVE if rng.random() < 0.5 else _ALL_AROUND) >= 2
         points = points[outer] if outer.sum() >= count // 4 else points

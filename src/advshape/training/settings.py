@@ -23,14 +23,25 @@ class TrainingSettings:
     """The share of epochs, at the start, that use half the points and centres, at a third of the cost."""
     validation_share: float | None = None
     """The share of the training split that is held out: 4% if there is also a test split, or else 20%."""
+    harden: bool = False
+    """Train on deformations that the model misreads."""
+    reach: float = 0.08
+    """The furthest that those move a point, in radii."""
+    search_steps: int = 2
     seed: int = 0
 
     @classmethod
     def for_fine_tuning(cls) -> Self:
         return cls(epochs=3, rate=0.002, coarse_share=0.0)
 
+    @classmethod
+    def for_hardening(cls) -> Self:
+        return cls(epochs=9, rate=0.005, coarse_share=0.67, harden=True)
+
     def __post_init__(self) -> None:
         if self.epochs < 1 or self.batch_size < 2 or self.points < 32 or self.seed < 0:
             raise InputError("training needs at least 1 epoch, 2 clouds a batch, 32 points, and a seed of 0 or more.")
+        if not 0 < self.reach <= 0.5 or self.search_steps < 1:
+            raise InputError("hardening needs a reach above 0 and at most 0.5, and at least 1 search step.")
         if not 0 <= (self.validation_share or 0) < 1:
             raise InputError("validation_share must be at least 0 and below 1.")

@@ -47,7 +47,6 @@ def _nonzero(rows: Matrix, row: int, start: int) -> np.uint64:
     return bits
 
 
-@inlined
 def _float_block(
     rows: Matrix, count: int, start: int, panels: Matrix, sums: Matrix, step: int, floor: float, out: Matrix
 ) -> None:
@@ -91,7 +90,6 @@ def _widen(
     store(out, row, column + 16, maximum(high, least))
 
 
-@inlined
 def _fixed_block(
     rows: Matrix, count: int, start: int, panels: Matrix, sums: Matrix, step: int, floor: float, out: Matrix
 ) -> None:
@@ -137,7 +135,7 @@ def _add_block(
 
 @overload(_add_block, jit_options=INTERNAL, strict=False)
 def _by_number_format(*kinds: Any) -> Any:
-    return (_float_block if kinds[3].dtype == types.float32 else _fixed_block).py_func
+    return _float_block if kinds[3].dtype == types.float32 else _fixed_block
 
 
 @helper

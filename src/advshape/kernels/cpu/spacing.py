@@ -8,7 +8,7 @@ from advshape.kernels.cpu.matrices import Matrix
 
 @kernel
 def spacing_sum(
-    points: Matrix, others: Matrix, partners: Matrix, d_points: Matrix, d_others: Matrix, sigmas: float
+    sigmas: float, points: Matrix, others: Matrix, partners: Matrix, d_points: Matrix, d_others: Matrix
 ) -> float:
     """Adds the gradient to `d_points` and `d_others`. With `sigmas` at minus infinity, every point counts."""
     count, spacing, mean, squares, total = partners.shape[1], np.zeros(len(points)), 0.0, 0.0, 0.0

@@ -1,0 +1,53 @@
+"""Checks on a few objects, which stop a run that would measure a mistake in its set-up."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from advshape.api.runs.diagnosis import likely_cause
+from advshape.api.runs.jobs import Glance
+from advshape.api.runs.run import Run
+from advshape.api.up_axis import stop_if_another_axis_fits
+from advshape.errors import InputError
+from advshape.evaluation.rows import NONE, CleanRow, grouped
+from advshape.formats.items import Dataset, Item, evenly
+
+log = logging.getLogger(__name__)
+_FOR_AXIS, _CLASSES, _PER_CLASS, _TO_CONFIRM, _FEW = 20, 12, 3, 120, 5
+
+
+def check_axis(run: Run, dataset: Dataset) -> None:
+    if not dataset.has_known_up:
+        records = run.glance(
+            Glance("axes", next(iter(run.bench.victims))), evenly(dataset.items, _FOR_AXIS), "checking"
+        )
+        if evidence := [record["axes"] for record in records if record.get("axes")]:
+            stop_if_another_axis_fits(evidence)
+            log.info("Z up assumed; --up says otherwise.")
+
+
+def check_accuracy(run: Run, model: str, items: Sequence[Item], will_attack: bool) -> None:
+    """With no cause in sight, a run that only classifies goes on: low accuracy is then its finding."""
+    classes = list(grouped(items, lambda item: item.label).values())
+    sample = [item for group in classes[:: -(-len(classes) // _CLASSES)] for item in evenly(group, _PER_CLASS)]
+    rows = _read(run.clean(model, (), sample))
+    if _is_mostly_right(rows) or _is_mostly_right(_read(run.clean(model, (), evenly(items, _TO_CONFIRM)))):
+        return
+    names, labels, answers = zip(*((row.object, row.label, row.answers[NONE]) for row in rows), strict=True)
+    cured = run.glance(Glance("variants", model), [item for item in sample if item.name in names], "checking")
+    cause = likely_cause(labels, answers, [record.get("answers", {}) for record in cured])
+    finding = f"{model} gets only {np.equal(labels, answers).sum()} of {len(rows)} sampled objects right."
+    if cause is None and not (will_attack and len(rows) >= _FEW):
+        log.warning("%s Check the up axis, heading, scale and class order.", finding)
+        return
+    advice = f"The likely cause is {cause}." if cause else "Check the up axis, heading, scale and class order."
+    raise InputError(f"{finding} {advice}\nTo go on anyway, pass --allow-low-accuracy.")
+
+
+def _read(rows: Sequence[CleanRow]) -> list[CleanRow]:
+    return [row for row in rows if not row.error]
+
+
+def _is_mostly_right(rows: Sequence[CleanRow]) -> bool:
+    return 2 * sum(row.answers[NONE] == row.label for row in rows) >= len(rows)

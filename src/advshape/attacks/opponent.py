@@ -1,0 +1,96 @@
+"""What an adaptive attack is up against: one or more models, each behind each defence that the attack knows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import cycle, product
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from advshape.attacks.goal import Goal
+from advshape.defenses.pipeline import UNDEFENDED, Defense, Purified
+from advshape.geometry.mesh import Floats
+from advshape.kernels.backend import Backend
+from advshape.models.victim import Victim
+
+_DRAWS_IF_RANDOM = 4
+_ALARM_ROOM, _ALARM_WEIGHT = 0.3, 5.0
+_QUIET_STEPS = 10
+"""A detector costs many passes. While it stays quiet, an attack on fresh draws asks it only this often."""
+
+
+class Opponent:
+    """Stands in for the victim. Its logits are those of the model and defence that are furthest from being fooled.
+
+    An attack on the `exact` cloud meets each defence whole. One on fresh draws averages over its steps anyway, so it
+    meets one draw of the defence at each, and takes its subsets from what `sieve` leaves.
+    """
+
+    def __init__(
+        self,
+        victims: Sequence[Victim],
+        defenses: Sequence[Sequence[Defense]],
+        goal: Goal,
+        exact: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        """`defenses` has a list for each victim, calibrated for it."""
+        self._pairs = [
+            pair for v, known in zip(victims, defenses, strict=True) for pair in product([v], known or [UNDEFENDED])
+        ]
+        self._goal, self._exact, self._rng, self._calls, self._quiet_until = goal, exact, rng, 0, 0
+        self.points, self.normals = max(v.points for v in victims), any(v.normals for v in victims)
+        self.device, self.is_random = victims[0].device, any(defense.is_random for _, defense in self._pairs)
+        self.sieves = [] if exact or not any(d.purifiers(False) for d in defenses[0]) else list(defenses[0])
+        self._next_sieve, self._purified = cycle(self.sieves), dict[tuple[str, int], tuple[int, Purified]]()
+        self.refresh = max([10, *(defense.refresh for defense in self.sieves)])
+
+    def sieve(self, points: Floats) -> Purified:
+        """A whole cloud as the next of the defences leaves it. It may be used for `refresh` steps."""
+        return next(self._next_sieve).purified(points, self._rng)
+
+    def logits(self, clouds: Tensor, backend: Backend = Backend.EXACT) -> Tensor:
+        self._calls += 1
+        options = torch.stack([
+            self._defended(victim, defense, clouds, backend).to(self.device)
+            for victim, defense in self._pairs
+            for _ in range(_DRAWS_IF_RANDOM if self._exact and defense.is_random and defense.having("purify") else 1)
+        ])  # fmt: skip
+        hardest = self._goal.margin(options.detach().flatten(0, 1)).view(options.shape[:2]).argmax(0)
+        return options[hardest, torch.arange(len(clouds))]
+
+    def _defended(self, victim: Victim, defense: Defense, clouds: Tensor, backend: Backend) -> Tensor:
+        classify = partial(victim.logits, backend=backend)
+        clouds = clouds if victim.points == self.points else clouds[:, : victim.points]
+        if not self._exact:
+            for part in defense.having("sampled"):
+                clouds = part.sampled(clouds, self._rng)
+            defense = replace(defense, parts=tuple(part for part in defense.parts if not hasattr(part, "sampled")))
+        elif defense.purifiers(False):
+            clouds = self._straight_through(defense, clouds[0])[None]
+        logits = defense.logits(clouds, classify, self._rng)
+        if not defense.thresholds or not (
+            self._exact or (torch.is_grad_enabled() and self._calls >= self._quiet_until)
+        ):
+            return logits
+        alarm = defense.alarms(clouds[:1], classify, self._rng).to(logits.device)
+        self._quiet_until = self._calls + _QUIET_STEPS * bool(alarm < -_ALARM_ROOM)
+        # A cloud that is rejected is a failure, however wrong the model is about it.
+        lift = (
+            _ALARM_WEIGHT * (alarm + _ALARM_ROOM).relu()
+            + (alarm > 0) * (-self._goal.margin(logits[:1].detach())).relu()
+        )
+        own = F.one_hot(torch.tensor(self._goal.own), logits.shape[1]).to(logits)
+        return torch.cat([logits[:1] + self._goal.sign * lift * own, logits[1:]])
+
+    def _straight_through(self, defense: Defense, cloud: Tensor) -> Tensor:
+        key = defense.name, len(cloud)
+        if defense.refresh == 1 or key not in self._purified or self._calls >= self._purified[key][0]:
+            self._purified[key] = (
+                self._calls + defense.refresh,
+                defense.purified(cloud.detach().cpu().numpy()[:, :3], self._rng),
+            )
+        return self._purified[key][1].of_tensor(cloud)
