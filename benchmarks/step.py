@@ -3,18 +3,17 @@
 import argparse
 import resource
 import time
-from itertools import islice
-from types import SimpleNamespace
 
 import numpy as np
 import torch
 
 import advshape
 from advshape.api.batches import run_each
+from advshape.attacks.base import Task
 from advshape.attacks.goal import Goal
-from advshape.attacks.knn import KNN, MovedPoints
-from advshape.attacks.loop import Adam, descend
-from advshape.attacks.losses import chamfer_sum, outlier_spacing_sum
+from advshape.attacks.knn import KNN
+from advshape.attacks.loop import Adam
+from advshape.attacks.losses import chamfer_and_smoothing
 from advshape.geometry.cloud import CLOUD_SIZE
 from advshape.geometry.samples import SAMPLES
 from advshape.kernels.backend import Backend
@@ -29,8 +28,8 @@ def fast_step(victim, objects, steps):
     """All 10,000 points. κ is infinite, so no step skips its backward pass."""
 
     def work(cloud, report):
-        task = SimpleNamespace(victim=victim, goal=Goal(0), cloud=cloud, budget=0.1, rng=np.random.default_rng(0))
-        list(islice(descend(MovedPoints(KNN(confidence=np.inf), task), Adam(KNN.rate)), steps))
+        task = Task(victim, Goal(0), cloud, None, 0.1, False, None, 0, np.random.default_rng(0), None)
+        KNN(steps, confidence=np.inf).run(task)
 
     clouds, start = sample_clouds(objects, CLOUD_SIZE), time.perf_counter()
     list(run_each(work, clouds, side_by_side=True, description="", progress=False))
@@ -44,8 +43,10 @@ def plain_step(victim, batch):
     for _ in range(7):
         start = time.perf_counter()
         loss = Goal(0).margin(victim.logits(moved, Backend.PLAIN))
-        loss = loss + KNN.chamfer_weight * chamfer_sum(moved, clean, Backend.PLAIN)
-        smoothing = outlier_spacing_sum(moved, moved, KNN.neighbours, KNN.outlier_sigmas, Backend.PLAIN)
+        chamfer, smoothing = chamfer_and_smoothing(
+            moved, clean, moved, KNN.neighbours, KNN.outlier_sigmas, Backend.PLAIN
+        )
+        loss = loss + KNN.chamfer_weight * chamfer
         optimiser.step(moved.detach(), *torch.autograd.grad((loss + KNN.smoothing_weight * smoothing).sum(), moved))
         times.append((time.perf_counter() - start) / batch)
     return np.median(times[2:])

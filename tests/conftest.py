@@ -8,6 +8,7 @@ from hypothesis import settings
 
 import advshape
 from advshape.cli.main import main
+from advshape.geometry.axes import to_z_up
 from advshape.geometry.printer import Printer
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
@@ -39,6 +40,30 @@ def victim():
 @pytest.fixture(scope="session")
 def quick_victim():
     return advshape.load_victim("pointnet")
+
+
+@pytest.fixture(scope="session")
+def clouds():
+    """Three Z-up, 1,024-point clouds in the unit sphere for each of four classes."""
+    rng, names = np.random.default_rng(0), ["bottle", "chair", "monitor", "sofa"] * 3
+    shapes = map(advshape.load_shape, names)
+    return names, np.array([shape.frame.points(shape.sample(1024, rng).points) for shape in shapes], np.float32)
+
+
+@pytest.fixture
+def npz_set(clouds, tmp_path):
+    """Those clouds as IF-Defense stores them."""
+    labels = np.array([advshape.MODELNET40.index(name) for name in clouds[0]], np.uint8)
+    np.savez(tmp_path / "set.npz", test_pc=clouds[1] @ to_z_up("y"), test_label=labels, target_label=np.roll(labels, 1))
+    return tmp_path / "set.npz"
+
+
+@pytest.fixture
+def folder_set(clouds, tmp_path):
+    for number, (name, cloud) in enumerate(zip(*clouds, strict=True)):
+        (tmp_path / "set" / name).mkdir(parents=True, exist_ok=True)
+        np.save(tmp_path / "set" / name / f"{number:02}.npy", cloud)
+    return tmp_path / "set"
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,3 @@
-from advshape.cli.main import main
+from advshape.cli.main import program
 
-raise SystemExit(main())
+program()

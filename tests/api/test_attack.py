@@ -17,6 +17,7 @@ def test_the_result_folder(chair_folder, chair_result):
         "clean.stl",
         "adversarial.ply",
         "result.json",
+        "report.html",
     }
     record = read_record(chair_folder)
     assert (record["format"], record["label"], record["target"], record["printable"]) == (1, "chair", None, True)
@@ -63,7 +64,11 @@ def test_an_open_scan_is_attacked_as_points(quick_victim, tmp_path):
         advshape.attack(quick_victim, view, method="surface")
     result = advshape.attack(quick_victim, view, steps=500)
     assert (result.reached, result.mesh, result.success["uniform"]) == ("points_only", None, None)
-    assert {path.name for path in result.save(tmp_path / "view").iterdir()} == {"adversarial.ply", "result.json"}
+    assert {path.name for path in result.save(tmp_path / "view").iterdir()} == {
+        "adversarial.ply",
+        "result.json",
+        "report.html",
+    }
 
 
 def test_a_label_that_fits_another_axis_stops_the_run(victim):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from advshape.attacks.goal import Goal
 from advshape.attacks.loop import Adam
-from advshape.attacks.losses import chamfer_sum, outlier_spacing_sum
+from advshape.attacks.losses import chamfer_and_smoothing
 from advshape.attacks.plane_normals import plane_normals
 from advshape.attacks.warp import Warp
 from advshape.geometry.print_checks import base_faces
@@ -38,20 +38,21 @@ def test_losses_follow_the_paper(backend):
     squared = lambda others: (chosen[:, :, None] - others[:, None]).square().sum(-1)  # noqa: E731
     spacing = squared(moved).sort().values[..., 1:6].mean(-1)
     expected = squared(original).amin(-1).sum(), spacing[spacing > spacing.mean() + 1.1 * spacing.std()].sum()
-    found = chamfer_sum(chosen, original, backend)[0], outlier_spacing_sum(chosen, moved, 5, 1.1, backend)[0]
+    found = [term[0] for term in chamfer_and_smoothing(chosen, original, moved, 5, 1.1, backend)]
     for mine, true in zip(found, expected, strict=True):
         assert true > 0
         torch.testing.assert_close(mine, true)
         torch.testing.assert_close(*(torch.autograd.grad(loss, moved, retain_graph=True) for loss in (mine, true)))
 
 
-def test_adam_is_pytorchs():
-    mine, theirs = torch.zeros(5), torch.zeros(5, requires_grad=True)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["compiled", "plain"])
+def test_adam_is_pytorchs(dtype):
+    mine, theirs = torch.zeros(5, dtype=dtype), torch.zeros(5, dtype=dtype, requires_grad=True)
     ours, reference = Adam(0.01), torch.optim.Adam([theirs], 0.01)
-    for theirs.grad in torch.randn(20, 5):
+    for theirs.grad in torch.randn(20, 5, dtype=dtype):
         ours.step(mine, theirs.grad)
         reference.step()
-    torch.testing.assert_close(mine, theirs.detach())
+    torch.testing.assert_close(mine, theirs.detach(), atol=1e-5, rtol=0)
 
 
 def test_normals_follow_the_moved_points():

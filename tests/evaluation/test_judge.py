@@ -6,21 +6,17 @@ import pytest
 import trimesh
 
 import advshape
+from advshape.attacks import constraints
 from advshape.attacks.base import Proposal
 from advshape.attacks.goal import Goal
 from advshape.evaluation.distortion import surface_distortion
-from advshape.evaluation.verdict import decide
+from advshape.evaluation.verdict import Answers, decide
 from advshape.geometry.mesh import Mesh
 from advshape.geometry.queries import MeshIndex
 
 
-class Scripted:
-    """A victim whose "clouds" are its answers."""
-
-    classes = "a", "b", "c"
-
-    def scores(self, answers):
-        return np.eye(3)[answers]
+def answers(classes, rejected=(False,) * 4):
+    return Answers(np.eye(3)[classes], np.array(rejected))
 
 
 @pytest.mark.parametrize(
@@ -34,8 +30,17 @@ class Scripted:
     ],
 )
 def test_success_leaves_out_draws_that_the_clean_object_fails(target, clean, adversarial, outcome, success):
-    verdict = decide(Scripted(), Goal(0, target), clean, adversarial)
+    verdict = decide("abc", Goal(0, target), answers(clean), answers(adversarial))
     assert (verdict.outcome, verdict.success) == (outcome, success)
+
+
+def test_a_rejected_object_is_caught_and_a_rejected_control_does_not_count():
+    control, shown = (
+        answers([0, 0, 0, 0], [True, False, False, False]),
+        answers([1, 1, 1, 0], [False, True, False, False]),
+    )
+    verdict = decide("abc", Goal(0), control, shown)
+    assert (verdict.clean_accuracy, verdict.success, verdict.undetected) == (0.75, 1 / 3, 2 / 3)
 
 
 def test_removing_a_part_costs_as_much_as_adding_one(rng):
@@ -60,6 +65,24 @@ class Stretch:
 def test_an_attack_that_breaks_its_budget_is_not_evaluated(quick_victim, factor):
     with pytest.raises(advshape.InputError, match="budget"):
         advshape.attack(quick_victim, "chair", method=Stretch(factor))
+
+
+@pytest.mark.parametrize(
+    ("constraint", "change", "used"),
+    [
+        (constraints.L2, lambda p: p + 0.1, 0.1 * 150**0.5),
+        (constraints.COORDINATE, lambda p: np.add(p, [0.1, -0.2, 0]), 0.2),
+        (constraints.SHIFT, lambda p: p[1:], np.inf),
+        (constraints.ADDED, lambda p: np.vstack([p, p[:7] + 1]), 7),
+        (constraints.ADDED, lambda p: np.vstack([p + 0.01, p[:7]]), np.inf),
+        (constraints.DROPPED, lambda p: p[9:], 9),
+        (constraints.DROPPED, lambda p: p[np.arange(50) % 10], 40),
+        (constraints.DROPPED, lambda p: p[9:] + 0.01, np.inf),
+    ],
+)
+def test_each_constraint_is_measured_and_allows_no_other_change(rng, constraint, change, used):
+    points = rng.normal(size=(50, 3))
+    assert constraint.measure(points, change(points)) == pytest.approx(used)
 
 
 def test_a_failed_reconstruction_does_not_count_as_robustness(quick_victim, monkeypatch):

@@ -10,13 +10,14 @@ from advshape.kernels.edges import max_over_neighbours
 from advshape.kernels.grouping import ball_query
 from advshape.kernels.linear import PointwiseProduct
 from advshape.kernels.pooled_mlp import Layers, PooledMLP
+from advshape.kernels.scaling import in_unit_sphere
 from advshape.kernels.spline import spline_at
 
 
 def outputs_and_gradients(function, inputs, backend):
     inputs = [tensor.clone().requires_grad_() for tensor in inputs]
     output = function(*inputs, backend)
-    upstream = torch.randn(output.shape, generator=torch.Generator().manual_seed(1))
+    upstream = torch.randn(output.shape, generator=torch.Generator().manual_seed(1)).to(output)
     return output, *torch.autograd.grad(output, inputs, upstream, allow_unused=True, materialize_grads=True)
 
 
@@ -69,6 +70,19 @@ def test_surface_gradient_is_tangential_at_the_edge_of_a_ball(distance, radial):
     torch.testing.assert_close(xyz.grad[0], torch.tensor([[-radial, -1, 0], [radial, 1, 0]]), atol=1e-5, rtol=0)
 
 
+def test_surface_gradient_is_the_same_off_the_compiled_kernels():
+    function, inputs = pooling(0.3)
+    inputs = [(tensor / 4).bfloat16().float() if tensor.ndim < 3 else tensor for tensor in inputs]
+    fast, exact = (outputs_and_gradients(function, inputs, way)[1] for way in (Backend.SURFACE, Backend.EXACT))
+    plain = outputs_and_gradients(function, [tensor.double() for tensor in inputs], Backend.SURFACE)[1].float()
+    assert (fast - plain).norm() < 0.5 * (exact - plain).norm()
+
+
+def test_unit_sphere_matches_the_plain_version():
+    turn = torch.linalg.qr(torch.randn(3, 3)).Q
+    assert_matches_plain(lambda clouds, way: in_unit_sphere(clouds, turn, way), [3 + torch.randn(2, 50, 3)])
+
+
 def test_pointwise_product_matches_the_plain_version():
     assert_matches_plain(PointwiseProduct(), [torch.randn(2, 131, 40), torch.randn(70, 40)])
 
@@ -84,7 +98,7 @@ def test_spline_matches_the_plain_version():
 
 
 def test_kernels_are_right_without_wide_vectors_or_bfloat16():
-    tests = f"{__file__}::test_pooled_mlp_matches_the_plain_version", f"{__file__}::test_fast_products_stay_close"
+    tests = [f"{__file__}::test_pooled_mlp_matches_the_plain_version"]
     environment = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     run = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", *tests], env=environment, capture_output=True, text=True

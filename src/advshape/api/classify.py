@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from advshape import plugins
 from advshape.api.batches import as_batch
 from advshape.api.first_look import Look
 from advshape.api.lineup import guarded
 from advshape.api.settings import check_seed
-from advshape.defenses.loading import load_defense
-from advshape.defenses.pipeline import UNDEFENDED
+from advshape.defenses.loading import composed, load_defenses
 from advshape.formats.shapes import load_shape
 from advshape.geometry.shape import Shape
 from advshape.models.probes import check_module
@@ -48,8 +46,7 @@ def classifier(
     """Each prediction is a mean over random subsets, behind all of the `defenses` at once."""
     check_seed(seed)
     check_module(victim, needs_gradient=False)
-    parts = [part for spec in plugins.listed(defenses) if spec != "none" for part in load_defense(spec).parts]
-    (defense,) = guarded(victim, [load_defense(parts) if parts else UNDEFENDED], calibration, seed).defenses
+    (defense,) = guarded(victim, [composed(load_defenses(defenses))], calibration, seed).defenses
 
     def predict(shape: Shape) -> Prediction:
         look = Look(victim, shape, seed)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from advshape.api.recent import Recent
 from advshape.api.subject import Subject
 from advshape.attacks.base import Proposal, Traits
 from advshape.errors import InputError
@@ -14,6 +15,8 @@ from advshape.geometry.mesh import Mesh
 from advshape.geometry.normals import estimate_normals, transfer_normals
 from advshape.geometry.poisson import reconstruct
 from advshape.geometry.queries import MeshIndex
+
+_CONTROLS: Recent[Mesh] = Recent()
 
 
 class Realised(NamedTuple):
@@ -54,7 +57,9 @@ def realise(
         return Realised(Specimen(cloud), clean, distortion, proposal.steps)
     try:
         specimen = Specimen(cloud, _solid_through(oriented, subject))
-        control = Specimen(clean.cloud, _solid_through(clean.cloud, subject)) if traits.exact else clean
+        control, key = clean, (clean.cloud.channels.tobytes(), subject.printer)
+        if traits.exact:
+            control = Specimen(clean.cloud, _CONTROLS.get(key, lambda: _solid_through(clean.cloud, subject)))
     except InputError as error:
         return Realised(Specimen(cloud), clean, distortion, proposal.steps, f"the moved points gave no solid: {error}")
     distortion |= surface_distortion(clean.index, specimen.index, rng)._asdict()

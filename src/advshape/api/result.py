@@ -63,7 +63,8 @@ class Result:
     def success(self) -> dict[str, float | None]:
         """The rate under each condition and defence; None where it doesn't apply or has no correct clean draw."""
         rates = {name: self.verdicts[name].success if name in self.verdicts else None for name in CONDITIONS}
-        return rates | {name: verdicts[self.own_condition].success for name, verdicts in self.defended.items()}
+        own = {name: verdicts.get(self.own_condition) for name, verdicts in self.defended.items()}
+        return rates | {name: verdict.success if verdict else None for name, verdict in own.items()}
 
     @property
     def reached(self) -> str | None:

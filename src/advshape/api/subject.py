@@ -7,6 +7,7 @@ import numpy as np
 
 from advshape.api.first_look import first_points
 from advshape.api.methods import Method
+from advshape.api.recent import Recent
 from advshape.api.settings import DEFAULT_SIZE_MM, AttackSettings
 from advshape.errors import InputError
 from advshape.evaluation.conditions import Specimen
@@ -17,6 +18,8 @@ from advshape.geometry.printer import Printer
 from advshape.geometry.shape import Shape
 from advshape.geometry.skin import is_one_sided, skin
 from advshape.models.victim import MILLIMETRES, Victim
+
+_SOLIDS: Recent[tuple[Frame, Mesh, Printer] | None] = Recent()
 
 
 @dataclass(frozen=True)
@@ -74,8 +77,9 @@ def outer_soup(shape: Shape) -> Mesh | None:
 def prepare(shape: Shape, printer: Printer, size_mm: float | None, rng: np.random.Generator) -> Subject:
     """The solid is printed `size_mm` long or, if that is None, at the printer's scale."""
     try:
-        if soup := outer_soup(shape):
-            return _as_solid(shape, soup, printer, size_mm, rng)
+        if made := _SOLIDS.get((shape.sha256, shape.up, printer, size_mm), lambda: _solid(shape, printer, size_mm)):
+            frame, solid, sized = made
+            return Subject(shape, frame, Specimen(sample_surface(solid, CLOUD_SIZE, rng), solid), sized)
         reason = "it is an open or partial scan"
     except ImportError as error:
         reason = f"a mesh library is missing ({error})"
@@ -87,7 +91,9 @@ def _as_points(shape: Shape, printer: Printer, reason: str | None, rng: np.rando
     return Subject(shape, shape.frame, Specimen(cloud), printer, reason)
 
 
-def _as_solid(shape: Shape, soup: Mesh, printer: Printer, size_mm: float | None, rng: np.random.Generator) -> Subject:
+def _solid(shape: Shape, printer: Printer, size_mm: float | None) -> tuple[Frame, Mesh, Printer] | None:
+    if (soup := outer_soup(shape)) is None:
+        return None
     # A cloud's stray points are not part of its skin, and must not set the scale.
     to_soup = Frame(soup.centroid, 1 / soup.radius)
     soup, printer = to_soup.mesh(soup), replace(printer, mm=printer.mm * to_soup.scale)
@@ -96,5 +102,4 @@ def _as_solid(shape: Shape, soup: Mesh, printer: Printer, size_mm: float | None,
     solid = printer.sized(soup, size_mm).solid_from(soup, size_mm)
     to_solid = Frame(solid.centroid, 1 / solid.radius)
     solid, printer = to_solid.mesh(solid), replace(printer, mm=printer.mm * to_solid.scale)
-    clean = Specimen(sample_surface(solid, CLOUD_SIZE, rng), solid)
-    return Subject(shape, shape.frame.then(to_soup).then(to_solid), clean, printer.sized(solid, size_mm))
+    return shape.frame.then(to_soup).then(to_solid), solid, printer.sized(solid, size_mm)

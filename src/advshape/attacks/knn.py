@@ -12,7 +12,7 @@ from torch import Tensor
 from advshape.attacks.base import Proposal
 from advshape.attacks.batch import Batch, PointAttack
 from advshape.attacks.loop import Adam, descend
-from advshape.attacks.losses import chamfer_sum, outlier_spacing_sum
+from advshape.attacks.losses import chamfer_and_smoothing
 from advshape.errors import InputError
 from advshape.geometry.cloud import subset
 from advshape.kernels.backend import Backend
@@ -60,8 +60,9 @@ class MovedPoints:
         chosen = moved.gather(1, rows)
         margin = batch.margin(chosen if offsets is None else chosen + offsets, self.backend, among=moved)
         among = moved if settings.neighbours_among == "all" else chosen
-        chamfer = chamfer_sum(chosen, batch.clean, self.backend)
-        smoothing = outlier_spacing_sum(chosen, among, settings.neighbours, settings.outlier_sigmas, self.backend)
+        chamfer, smoothing = chamfer_and_smoothing(
+            chosen, batch.clean, among, settings.neighbours, settings.outlier_sigmas, self.backend
+        )
         penalties = settings.chamfer_weight * chamfer + settings.smoothing_weight * smoothing
         if batch.is_on_cpu and max(margin.tolist()) <= -settings.confidence:
             return penalties.sum()  # The margin's gradient is zero, so the network's backward pass can be skipped.

@@ -9,6 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from advshape.errors import InputError
+from advshape.kernels.adam import Moments, adam_update
+from advshape.kernels.backend import Backend
 
 
 class Problem(Protocol):
@@ -42,24 +44,24 @@ class Adam:
     """Written out because `torch.optim` takes longer to import than a short attack takes to run."""
 
     decays = 0.9, 0.999
+    powers: int | None = None
+    """How many second moments there are along the last axis; by default one for each value."""
 
     def __init__(self, rate: float) -> None:
         self.rate, self._steps = rate, 0
 
     def step(self, parameters: Tensor, gradient: Tensor) -> None:
         if self._steps == 0:
-            self._mean, self._power = torch.zeros_like(gradient), torch.zeros_like(self._squared(gradient))
+            self._moments = Moments(
+                gradient.new_zeros(gradient.shape),
+                gradient.new_zeros(*gradient.shape[:-1], self.powers or gradient.shape[-1]),
+            )
         self._steps += 1
-        self._mean.lerp_(gradient, 1 - self.decays[0])
-        self._power.lerp_(self._squared(gradient), 1 - self.decays[1])
         mean_bias, power_bias = (1 - decay**self._steps for decay in self.decays)
-        parameters.addcdiv_(self._mean, self._scale(self._power), value=-self.rate * power_bias**0.5 / mean_bias)
+        self._update(parameters, gradient, self.rate * power_bias**0.5 / mean_bias)
 
-    def _squared(self, gradient: Tensor) -> Tensor:
-        return gradient.square()
-
-    def _scale(self, power: Tensor) -> Tensor:
-        return power.sqrt().add_(1e-8)
+    def _update(self, parameters: Tensor, gradient: Tensor, rate: float) -> None:
+        adam_update(parameters, gradient, self._moments, self.decays, rate, Backend.EXACT)
 
 
 def descend(problem: Problem, optimiser: Optimiser) -> Iterator[int]:
@@ -71,6 +73,6 @@ def descend(problem: Problem, optimiser: Optimiser) -> Iterator[int]:
         with torch.no_grad():
             optimiser.step(problem.parameters, gradient)
             problem.parameters = problem.projected()
-        if step % 50 == 1 and not problem.parameters.isfinite().all():
+        if (step % 50 == 0 or (step == 1 and gradient.is_cpu)) and not problem.parameters.isfinite().all():
             raise InputError("the model's gradient is not finite.")
         yield step

@@ -6,6 +6,7 @@ from advshape.kernels.backend import Backend
 from advshape.kernels.grouping import take
 from advshape.kernels.neighbours import nearest
 from advshape.kernels.spacing import spacing_sum
+from advshape.kernels.threads import for_each
 
 
 def squared_to_nearest(points: Tensor, others: Tensor) -> Tensor:
@@ -13,14 +14,17 @@ def squared_to_nearest(points: Tensor, others: Tensor) -> Tensor:
     return (points - take(others, nearest(points, others, 1, Backend.EXACT)[..., 0])).square().sum(2)
 
 
-def chamfer_sum(points: Tensor, original: Tensor, backend: Backend) -> Tensor:
-    """The sum of each point's squared distance to its nearest original point."""
-    return spacing_sum(points, original, nearest(points, original, 1, backend), None, backend)
+def chamfer_and_smoothing(
+    points: Tensor, original: Tensor, among: Tensor, neighbours: int, sigmas: float, backend: Backend
+) -> tuple[Tensor, Tensor]:
+    """The paper's two penalties, each [batch] and summed over `points`, which are also among `among`.
 
-
-def outlier_spacing_sum(points: Tensor, among: Tensor, neighbours: int, sigmas: float, backend: Backend) -> Tensor:
-    """The paper's kNN term: mean squared distances to neighbours, summed where they are `sigmas` above the mean.
-
-    Each of `points` is also one of `among`, and is not its own neighbour.
+    Chamfer is the squared distance to the nearest original point. The kNN term is the mean squared distance to
+    neighbours, where it is `sigmas` standard deviations above the mean.
     """
-    return spacing_sum(points, among, nearest(points, among, neighbours + 1, backend)[..., 1:], sigmas, backend)
+    searches = (original, 1), (among, neighbours + 1)
+    each = for_each if points.is_cpu else lambda work, count: [*map(work, range(count))]
+    partners, others = each(lambda i: nearest(points, *searches[i], backend), 2)
+    return spacing_sum(points, original, partners, None, backend), spacing_sum(
+        points, among, others[..., 1:], sigmas, backend
+    )

@@ -53,6 +53,12 @@ class PenaltySearch(PointAttack):
     def run_batch(self, batch: Batch) -> list[Proposal]:
         space, taken = self.space(batch), 0
         best = Best(space.cloud(space.start))
+        if (
+            batch.is_on_cpu
+            and batch.is_fooled(batch.margin(best.points), self.confidence).all()
+            and not space.distance(space.start).any()
+        ):
+            return batch.proposals(best.points, 0)
         low, weight, high = (batch.clean.new_full((len(batch.tasks),), value) for value in (0, *self.weights()))
         for search in range(self.searches):
             problem = _Weighted(self, batch, space, weight, best)

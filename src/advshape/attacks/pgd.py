@@ -14,8 +14,8 @@ from advshape.attacks.constraints import COORDINATE, L2, Constraint
 from advshape.attacks.loop import Steepest, descend
 from advshape.errors import InputError
 
-_TRAVEL = 2.5
-"""All steps together cover so many budgets, so that the search can still turn after it reaches the boundary."""
+_TRAVEL = {"l2": 2.5, "linf": 10.0}
+"""All steps together cover so many budgets. A box needs more: a point moves only while it wins some maximum."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class PGD(PointAttack):
         if self.start == "random":
             scale = batch.budget / (batch.clean[0].numel() ** 0.5 if self.norm == "l2" else 1)
             problem.parameters = scale * batch.each(lambda task: task.rng.uniform(-1, 1, task.cloud.points.shape))
-        length = batch.budget * min(_TRAVEL / max(self.steps, 1), 1)
+        length = batch.budget * min(_TRAVEL[self.norm] / max(self.steps, 1), 1)
         return problem.solve(Steepest(length, self.norm, self.momentum), self.steps)
 
 

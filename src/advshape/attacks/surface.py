@@ -90,10 +90,11 @@ class _SmoothAdam(Adam):
     Plain Adam would move points that the victim barely notices as fast as those that matter.
     """
 
-    decays = 0.9, 0.99
+    decays, powers = (0.9, 0.99), 1
 
-    def _squared(self, gradient: Tensor) -> Tensor:
-        return dots(gradient, gradient)
-
-    def _scale(self, power: Tensor) -> Tensor:
-        return (power + power.sum() / power.count_nonzero().clamp(min=1) + 1e-30).sqrt()
+    def _update(self, parameters: Tensor, gradient: Tensor, rate: float) -> None:
+        mean, power = self._moments
+        mean.lerp_(gradient, 1 - self.decays[0])
+        power.lerp_(dots(gradient, gradient), 1 - self.decays[1])
+        scale = (power + power.sum() / power.count_nonzero().clamp(min=1) + 1e-30).sqrt()
+        parameters.addcdiv_(mean, scale, value=-rate)

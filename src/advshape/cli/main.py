@@ -1,5 +1,6 @@
 """The entry point: picks a command, and turns a user's mistake into a message and an exit status."""
 
+import gc
 import logging
 import os
 import sys
@@ -45,10 +46,17 @@ def _parser() -> ArgumentParser:
     return parser
 
 
+def program() -> NoReturn:
+    status = main()
+    gc.freeze()  # Collecting PyTorch's and Numba's objects at exit would take most of a second.
+    sys.exit(status)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     # PyTorch's idle workers would otherwise spin on the cores that the kernels need.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    gc.set_threshold(50_000)  # Imports make a million objects, which the collector would scan again and again.
     log, messages = logging.getLogger("advshape"), _Messages()
     log.setLevel(logging.INFO)
     log.addHandler(messages)

@@ -36,6 +36,11 @@ def load_defense(spec: Any) -> Defense:
     return Defense("+".join(map(plugins.name_of, items)), parts, thresholds)
 
 
+def composed(defenses: Sequence[Defense]) -> Defense:
+    parts, thresholds = (sum((getattr(each, key) for each in defenses), ()) for key in ("parts", "thresholds"))
+    return Defense("+".join(each.name for each in defenses), parts, thresholds)
+
+
 def _part(spec: Any) -> Any:
     known = {name: entry.source for name, entry in DEFENSES.items()}
     part = plugins.build("defence", spec, known) if isinstance(spec, str) else spec

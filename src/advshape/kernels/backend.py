@@ -1,9 +1,12 @@
 """Which implementation of the kernels runs."""
 
+import os
 from enum import Enum
 
 import torch
 from torch import Tensor
+
+_MOST_POINTS_FOR_TRITON = 16_384
 
 
 class Backend(Enum):
@@ -17,4 +20,8 @@ class Backend(Enum):
     """FAST, with gradients for points that stand for a surface: see `cpu.ball_edge`."""
 
     def is_compiled_for(self, tensor: Tensor) -> bool:
-        return self is not Backend.PLAIN and tensor.device.type == "cpu" and tensor.dtype == torch.float32
+        return self is not Backend.PLAIN and tensor.is_cpu and tensor.dtype == torch.float32
+
+    def uses_triton_for(self, clouds: Tensor) -> bool:
+        fits = clouds.is_cuda and clouds.shape[1] <= _MOST_POINTS_FOR_TRITON and clouds.shape[2] == 3
+        return fits and self is not Backend.PLAIN and os.environ.get("ADVSHAPE_TRITON") == "1"

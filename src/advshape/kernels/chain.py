@@ -43,8 +43,9 @@ class Chain:
         self._stages, self._weights = stages, [w for stage in stages for w in (*stage.layers, stage.last_bias)]
         self._cache: PackCache[list[_PackedStage]] = PackCache()
 
-    def applies(self, clouds: Tensor, backend: Backend) -> bool:
-        return backend.is_compiled_for(clouds) and not any(weight.requires_grad for weight in self._weights)
+    @property
+    def is_frozen(self) -> bool:
+        return not any(weight.requires_grad for weight in self._weights)
 
     def __call__(self, clouds: Tensor, backend: Backend) -> Tensor:
         """[batch, points, channels] to [batch, outputs]."""

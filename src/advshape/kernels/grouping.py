@@ -38,6 +38,11 @@ def farthest_points(xyz: Tensor, count: int, backend: Backend) -> Tensor:
         clouds, out = xyz.contiguous().numpy(), chosen.numpy()
         for_each(lambda i: cpu.farthest_points(clouds[i], out[i]), len(xyz))
         return chosen
+    if backend.uses_triton_for(xyz):
+        from advshape.kernels.cuda import searches
+
+        searches.farthest_points(xyz, chosen)
+        return chosen
     rows, nearest = xyz.mT.contiguous(), torch.full_like(xyz[..., 0], torch.inf)
     for slot in range(1, count):
         latest = rows.gather(2, chosen[:, None, slot - 1 : slot].expand(-1, 3, -1))
@@ -55,6 +60,10 @@ def ball_query(xyz: Tensor, centres: Tensor, radius: float, size: int, backend: 
         clouds, middles, members, counts = (part.contiguous().numpy() for part in (xyz, centres, *found))
         for_each(lambda i: cpu.ball_query(clouds[i], middles[i], radius, members[i], counts[i]), len(xyz))
         return Groups(found[0], found[1], radius)
+    if backend.uses_triton_for(xyz):
+        from advshape.kernels.cuda import searches
+
+        return Groups(*searches.ball_query(xyz, centres, radius, size), radius)
     inside = squared_distances(centres, xyz) <= radius**2
     first = torch.where(inside, torch.arange(points, device=xyz.device), points).topk(size, largest=False).values
     filled = first < points

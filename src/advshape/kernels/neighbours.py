@@ -12,6 +12,10 @@ from advshape.kernels.threads import for_each
 def nearest(queries: Tensor, points: Tensor, count: int, backend: Backend) -> Tensor:
     """[batch, queries, count] indices into [batch, points, 3], the nearest first."""
     queries, points = queries.detach(), points.detach()
+    if backend.uses_triton_for(points):
+        from advshape.kernels.cuda import searches
+
+        return searches.nearest(queries, points, count)
     if not backend.is_compiled_for(points):
         return squared_distances(queries, points).topk(count, largest=False).indices
     found = torch.empty(*queries.shape[:2], count, dtype=torch.long)

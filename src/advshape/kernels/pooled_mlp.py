@@ -10,8 +10,15 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from advshape.kernels.backend import Backend
+from advshape.kernels.cpu.ball_edge import EDGE_FULL, EDGE_START
 from advshape.kernels.cpu.matrices import TILE, Matrix, as_matrix, padded
-from advshape.kernels.cpu.pool_backward import BackwardWeights, InputGradients, WeightGradients, backward
+from advshape.kernels.cpu.pool_backward import (
+    BackwardWeights,
+    InputGradients,
+    WeightGradients,
+    through_groups,
+    through_terms,
+)
 from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, Trace, forward
 from advshape.kernels.cpu.products import as_panels
 from advshape.kernels.cpu.vector_ir import WIDTH
@@ -63,14 +70,27 @@ class Pass:
         words = (bias.shape[1] // WIDTH for bias in (weights.first_bias, weights.middle_bias))
         active = (np.empty((groups * traced, size, count), f"u{WIDTH // 8}") for count in words)
         self._trace, parts = Trace(np.empty_like(self.pooled), *active), max(1, min(cores, groups // 32))
+        self._cores = parts
         for_each(lambda part: forward(cloud, weights, part, parts, self.pooled, self._trace), parts)
 
     def backward(self, upstream: Matrix, radius: float, d_weights: WeightGradients = _FROZEN) -> InputGradients:
         cloud, packed, (points, channels) = self._cloud, self._packed, self._cloud.features.shape
-        shapes = (points, 3), (points + TILE, channels), cloud.centres.shape
-        d_inputs = InputGradients(*(np.zeros(shape, np.float32) for shape in shapes))
-        if upstream.any():
-            backward(cloud, packed.forward, packed.backward, self._trace, upstream, d_inputs, d_weights, radius)
+        weights, halves = (cloud, packed.forward, packed.backward, d_weights), min(len(cloud.centres), 2)
+        d_xyz, d_centres = np.zeros((halves, points, 3), np.float32), np.zeros_like(cloud.centres)
+        d_inputs = InputGradients(d_xyz[0], np.zeros((points + TILE, channels), np.float32), d_centres)
+        if not upstream.any():
+            return d_inputs
+        d_centre_terms = np.empty((len(d_centres), packed.forward.position.shape[1]), np.float32)
+
+        def run(half: int) -> Matrix:
+            return through_groups(*weights, self._trace, upstream, radius, half, d_xyz[half], d_centres, d_centre_terms)
+
+        # The halves are summed apart also on one core, so that the rounding doesn't depend on the cores.
+        d_terms = for_each(run, halves) if self._cores > 1 and d_weights is _FROZEN else [*map(run, range(halves))]
+        if halves > 1:
+            d_terms[0] += d_terms[1]
+            d_xyz[0] += d_xyz[1]
+        through_terms(*weights, d_terms[0], d_centre_terms, d_inputs)
         return d_inputs
 
 
@@ -85,15 +105,22 @@ class PooledMLP:
 
         The last layer's bias and activation are left to the caller: they commute with the maximum.
         """
+        groups = groups if backend is Backend.SURFACE else groups._replace(radius=0.0)
         if not backend.is_compiled_for(xyz):
             return _plain(xyz, features, centres, groups, layers)
         packed = self._cache.get(layers, backend, lambda half: PackedLayers(layers, half))
-        groups = groups if backend is Backend.SURFACE else groups._replace(radius=0.0)
         return _Compiled.apply(groups, packed, xyz, features, centres, *layers)
 
 
 def _plain(xyz: Tensor, features: Tensor, centres: Tensor, groups: Groups, layers: Layers) -> Tensor:
-    rows = torch.cat([take(xyz, groups.members) - centres[:, :, None], take(features, groups.members)], -1)
+    offsets = take(xyz, groups.members) - centres[:, :, None]
+    if groups.radius and offsets.requires_grad:
+        edge = (
+            (offsets.detach().norm(dim=-1, keepdim=True) / groups.radius - EDGE_START) / (EDGE_FULL - EDGE_START)
+        ).clamp(0, 1)
+        outward = F.normalize(offsets.detach(), dim=-1)
+        offsets.register_hook(lambda gradient: gradient - edge * (gradient * outward).sum(-1, keepdim=True) * outward)
+    rows = torch.cat([offsets, take(features, groups.members)], -1)
     first = torch.cat([layers.position, layers.feature], 1)
     rows = F.conv2d(rows.permute(0, 3, 1, 2), first[..., None, None], layers.first_bias).relu()
     rows = F.conv2d(rows, layers.middle[..., None, None], layers.middle_bias).relu()

@@ -133,7 +133,7 @@ class Network(nn.Module):
 
     def forward(self, clouds: Tensor, backend: Backend = Backend.EXACT, thinning: int = 1) -> Tensor:
         """[batch, points, channels] to [batch, classes] logits. `thinning` divides the centres, in early training."""
-        if self._chain and thinning == 1 and self._chain.applies(clouds, backend):
+        if backend.is_compiled_for(clouds) and thinning == 1 and self._chain and self._chain.is_frozen:
             return self._chain(clouds, backend)
         return self.layer_by_layer(clouds, backend, thinning)
 

@@ -16,7 +16,7 @@ from advshape.errors import InputError, unknown_name
 from advshape.geometry.axes import to_z_up, turns
 from advshape.geometry.frame import Frame
 from advshape.kernels.backend import Backend
-from advshape.kernels.shifts import dots
+from advshape.kernels.scaling import in_unit_sphere
 from advshape.models.network import Network
 
 log = logging.getLogger(__name__)
@@ -31,9 +31,7 @@ def centred(clouds: Tensor) -> Tensor:
 
 def unit_sphere(clouds: Tensor) -> Tensor:
     """Centre each of [batch, points, 3] on its mean, and scale its furthest point to 1."""
-    clouds = centred(clouds)
-    furthest = dots(clouds.detach(), clouds.detach()).argmax(1, keepdim=True).expand(-1, 1, 3)
-    return clouds / clouds.gather(1, furthest).norm(dim=2, keepdim=True).clamp(min=1e-12)
+    return in_unit_sphere(clouds, torch.eye(3).to(clouds), Backend.EXACT)
 
 
 _PREPROCESSING: dict[str, Callable[[Tensor], Tensor]] = {
@@ -41,6 +39,12 @@ _PREPROCESSING: dict[str, Callable[[Tensor], Tensor]] = {
     "centred": centred,
     "raw": torch.clone,
 }
+
+
+def _first_owner(module: nn.Module) -> tuple[nn.Module, str] | None:
+    """Where its first weight is kept. Searching for it at every step would be slow."""
+    owners = ((part, name) for part in module.modules() for name, _ in part.named_parameters(recurse=False))
+    return next(owners, None)
 
 
 class Victim:
@@ -87,11 +91,15 @@ class Victim:
         self.channels_first, self.normals, self.units, self.front = channels_first, normals, units, front
         self.any_heading, self.name = any_heading, name or type(module).__name__
         self.preprocess = _PREPROCESSING[preprocessing] if isinstance(preprocessing, str) else preprocessing
-        self.returns_probabilities, self._first_weight = False, next(module.parameters(), torch.empty(0))
+        self.returns_probabilities, self._weight_owner = False, _first_owner(module)
         self.has_fixed_size = self.is_random = False
         self._to_own_axes = torch.from_numpy(turns(np.radians(front)) @ to_z_up(up)).float()
         self._to_true_size = 1.0, torch.zeros(3)
         self._leave_training_mode()
+
+    @property
+    def _first_weight(self) -> Tensor:
+        return getattr(*self._weight_owner) if self._weight_owner else torch.empty(0)
 
     @property
     def device(self) -> torch.device:
@@ -129,7 +137,10 @@ class Victim:
     def placed(self, from_input: Frame) -> Self:
         """A view of this victim for clouds in a Z-up frame that `from_input` leads to from the input's own."""
         view = copy.copy(self)
-        view._to_true_size = 1 / from_input.scale, torch.from_numpy(from_input.rotation @ from_input.origin).float()
+        view._to_true_size = (
+            1 / from_input.scale,
+            torch.from_numpy(from_input.rotation @ from_input.origin).to(self.device, torch.float32),
+        )
         return view
 
     def without_rescaling(self) -> Self:
@@ -142,18 +153,22 @@ class Victim:
         """The same victim with other weights."""
         view = copy.copy(self)
         vars(view).pop("sha256", None)
-        view.module, view._first_weight = module, next(module.parameters(), torch.empty(0))
+        view.module, view._weight_owner = module, _first_owner(module)
         return view
 
     def logits(self, clouds: Tensor, backend: Backend = Backend.EXACT) -> Tensor:
         """Differentiable [batch, classes] for Z-up [batch, points, 3], or 6 with normals."""
         self._leave_training_mode()
-        device, (scale, origin) = self.device, self._to_true_size
-        clouds, axes = clouds.to(device), self._to_own_axes.to(device)
+        if self._to_own_axes.device != (device := self.device):
+            self._to_own_axes = self._to_own_axes.to(device)
+        clouds, axes, (scale, origin) = clouds.to(device), self._to_own_axes, self._to_true_size
         if self.has_fixed_size and clouds.shape[1] != self.points:
             clouds = self._filled(clouds)
         points = clouds if clouds.shape[2] == 3 else clouds[..., :3]
-        inputs = self.preprocess((points * scale + origin.to(device) if self.works_at_true_size else points) @ axes)
+        if self.works_at_true_size:
+            inputs = self.preprocess((points * scale + origin.to(device)) @ axes)
+        else:
+            inputs = in_unit_sphere(points, axes, backend)
         if self.normals:
             inputs = torch.cat([inputs, clouds[..., 3:] @ axes], -1)
         if isinstance(self.module, Network):

@@ -14,6 +14,14 @@ CONDITION_MEANINGS = {
     "any_heading": "fresh samples at any heading",
     "scan": "a simulated print and scan",
 }
+_LIMITS = {
+    "surface": "when their surface may move by {}",
+    "shift": "when each point may move by {}",
+    "l2": "when the points may move by {} in L2",
+    "coordinate": "when each coordinate may change by {}",
+    "added": "when {} points may be added",
+    "dropped": "when {} points may be dropped",
+}
 _REACHED = {
     "any_heading": "reached at any heading",
     "given_heading": "reached only at the given heading",
@@ -56,7 +64,8 @@ def run_verdicts(summary: Record) -> Iterator[str]:
         robust, aware = case["robust_accuracy"], "knew" if case["knew_defense"] else "did not know"
         guard = "" if case["defense"] == NONE else f" behind {case['defense']}, which the attacks {aware},"
         held = f"{round(robust['rate'] * robust['objects'])} of {robust['objects']}"
-        yield f"Under attacks limited by {case['constraint']}, {case['model']}{guard} still gets {held} right."
+        kind, _, budget = case["constraint"].partition(" ")
+        yield f"{case['model']}{guard} holds on {held} {_LIMITS.get(kind, 'under the given attacks').format(budget)}."
     for finding in summary["masked_gradients"]:
         yield f"Gradients may be masked, so robustness may be overstated. {finding}."
     if failures := len({failure["object"] for failure in summary["failures"]}):

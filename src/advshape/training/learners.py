@@ -11,9 +11,10 @@ from advshape.errors import InputError
 from advshape.geometry.axes import to_z_up
 from advshape.geometry.mesh import Floats
 from advshape.kernels.backend import Backend
+from advshape.kernels.scaling import in_unit_sphere
 from advshape.models.layouts import ARCHITECTURES, public_state
 from advshape.models.network import Network, Options
-from advshape.models.victim import Victim, unit_sphere
+from advshape.models.victim import Victim
 from advshape.training.muon import Muon
 from advshape.training.settings import TrainingSettings
 
@@ -81,7 +82,7 @@ class _OwnNetwork:
 
     def logits(self, clouds: Tensor, backend: Backend, thinning: int = 1, learning: bool = True) -> Tensor:
         network = self._network.train(learning).requires_grad_(learning)
-        return network(unit_sphere(clouds) @ self._axes, backend, thinning)
+        return network(in_unit_sphere(clouds, self._axes, backend), backend, thinning)
 
     def after_step(self) -> None:
         # A norm after pooling equals the exported norm before it only while its scale is positive.

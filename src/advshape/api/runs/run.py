@@ -125,17 +125,23 @@ class Run(AbstractContextManager["Run"]):
         self, waiting: Sequence[tuple[Step, list[tuple[str, Item]]]], records: dict[str, Record]
     ) -> Iterator[tuple[Any, Job]]:
         """Objects are read only as their jobs go out. One that can't be read gets its record here."""
-        for step, pairs in waiting:
-            size = _GLANCES_PER_JOB if self.bench.is_shuffled else 1
-            if isinstance(step, AttackStep):
-                size = batch_size(self.bench.victims[step.attacked[0]], self.bench.methods[step.method])
-            for first in range(0, len(pairs), size):
-                read = {pair: or_error(self._labelled, pair[1]) for pair in pairs[first : first + size]}
-                records.update(
-                    {key: {"error": str(found)} for (key, _), found in read.items() if isinstance(found, InputError)}
-                )
-                if good := {pair: found for pair, found in read.items() if not isinstance(found, InputError)}:
-                    yield (step, list(good)), Job(step, list(good.values()), self.thresholds)
+        bundles = [
+            (step, pairs[first : first + size])
+            for step, pairs in waiting
+            for size in [self._objects_per_job(step)]
+            for first in range(0, len(pairs), size)
+        ]
+        # An object's jobs go together, so that a worker makes its solid once.
+        for step, pairs in sorted(bundles, key=lambda bundle: bundle[1][0][1].row):
+            read = {pair: or_error(self._labelled, pair[1]) for pair in pairs}
+            records.update({key: {"error": str(e)} for (key, _), e in read.items() if isinstance(e, InputError)})
+            if good := {pair: found for pair, found in read.items() if not isinstance(found, InputError)}:
+                yield (step, list(good)), Job(step, list(good.values()), self.thresholds)
+
+    def _objects_per_job(self, step: Step) -> int:
+        if isinstance(step, Glance):
+            return _GLANCES_PER_JOB if self.bench.is_shuffled else 1
+        return batch_size(self.bench.victims[step.attacked[0]], self.bench.methods[step.method])
 
     def _labelled(self, item: Item) -> Labelled:
         other = self.adversarial.get(item.name)

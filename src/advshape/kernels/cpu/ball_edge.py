@@ -8,7 +8,7 @@ from advshape.kernels.cpu.matrices import Matrix
 from advshape.kernels.cpu.pool_forward import Cloud, position_term
 from advshape.kernels.cpu.vector_ir import WIDTH
 
-_EDGE_START, _EDGE_FULL = 0.6, 0.95
+EDGE_START, EDGE_FULL = 0.6, 0.95
 """The shares of a ball's radius between which a member comes to count as on its edge."""
 
 
@@ -32,7 +32,7 @@ def slide_along_ball(
         point, squared = points[row], 0.0
         for axis in range(3):
             squared += (cloud.xyz[point, axis] - cloud.centres[group, axis]) ** 2
-        share = min((np.sqrt(squared) / radius - _EDGE_START) / (_EDGE_FULL - _EDGE_START), 1.0)
+        share = min((np.sqrt(squared) / radius - EDGE_START) / (EDGE_FULL - EDGE_START), 1.0)
         if share <= 0:
             continue
         sums = splat(0)

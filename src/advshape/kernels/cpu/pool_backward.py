@@ -38,7 +38,7 @@ class InputGradients(NamedTuple):
 
 
 WeightGradients = ForwardWeights
-"""Sums that `backward` adds to, as plain matrices; all are empty when the weights are frozen."""
+"""Sums that the kernels add to, as plain matrices; all are empty when the weights are frozen."""
 
 
 @helper
@@ -129,39 +129,39 @@ def _through_position(d_terms: Matrix, xyz: Matrix, position: Matrix, d_xyz: Mat
 
 
 @kernel
-def backward(
+def through_groups(
     cloud: Cloud,
     weights: ForwardWeights,
     transposed: BackwardWeights,
+    d_weights: WeightGradients,
     trace: Trace,
     upstream: Matrix,
-    d_inputs: InputGradients,
-    d_weights: WeightGradients,
     radius: float,
-) -> None:
-    """Add to `d_inputs` and `d_weights`, given the gradient `upstream`. A `radius` turns on `slide_along_ball`."""
-    (groups, size), (points, inputs), training = cloud.members.shape, cloud.features.shape, len(d_weights.last) > 0
+    half: int,
+    d_xyz: Matrix,
+    d_centres: Matrix,
+    d_centre_terms: Matrix,
+) -> Matrix:
+    """The gradient of the points' terms, from the even or the odd groups. A `radius` turns on `slide_along_ball`."""
+    (groups, size), points, training = cloud.members.shape, len(cloud.xyz), len(d_weights.last) > 0
     floats, operands = weights.position, weights.middle
     width, middle_width = floats.shape[1], weights.middle_bias.shape[1]
     terms = point_terms(cloud, weights) if training else floats
     first, d_first = scratch(size, width, operands), scratch(size, width, floats)
     middle, d_middle = scratch(size, middle_width, operands), scratch(size, middle_width, operands)
     sums, widened = scratch(size, middle_width, floats), scratch(size, middle_width, floats)
-    d_terms, d_centre_terms = scratch(points, width, floats), scratch(groups, width, floats)
-    no_bias, no_feature_bias = np.zeros((1, width), np.float32), np.zeros((1, inputs), np.float32)
+    d_terms, no_bias = scratch(points, width, floats), np.zeros((1, width), np.float32)
     lists = np.zeros((_LISTS, max(size, upstream.shape[1]) + 1), np.int64)
     channels, rows, winning_points = lists[_CHANNELS], lists[_ROWS], lists[_POINTS]
 
-    for group in range(groups):
+    for group in range(half, groups, 2):
         live, count = _find_winners(upstream[group], trace.winners[group], cloud.members[group], lists)
         _add_scaled_rows(upstream[group], channels, live, transposed.last, channels, sums, rows)
         _move_through_relu(sums, count, trace.middle_active[group], lists[_MEMBERS], d_middle)
         dense_layer(d_middle, count, transposed.middle, no_bias, -np.inf, d_first)
         _scatter_through_relu(d_first, count, trace.first_active[group], lists, d_terms, d_centre_terms, group)
         if radius:
-            slide_along_ball(
-                cloud, group, radius, winning_points[:count], d_first, floats, d_inputs.xyz, d_inputs.centres
-            )
+            slide_along_ball(cloud, group, radius, winning_points[:count], d_first, floats, d_xyz, d_centres)
         if training:
             first_layer(terms, winning_points, count, cloud.centres, group, floats, first)
             dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
@@ -169,13 +169,27 @@ def backward(
             copy_rows(d_middle, count, middle_width, widened)
             add_outer_products(widened, first, count, d_weights.middle)
             _add_row_sum(widened, count, d_weights.middle_bias)
+    return d_terms
 
+
+@kernel
+def through_terms(
+    cloud: Cloud,
+    weights: ForwardWeights,
+    transposed: BackwardWeights,
+    d_weights: WeightGradients,
+    d_terms: Matrix,
+    d_centre_terms: Matrix,
+    d_inputs: InputGradients,
+) -> None:
+    """From the first layer's terms to its inputs and weights."""
+    (points, inputs), width, floats = cloud.features.shape, d_terms.shape[1], weights.position
     _through_position(d_terms, cloud.xyz, floats, d_inputs.xyz, d_weights.position)
     _through_position(d_centre_terms, cloud.centres, floats, d_inputs.centres, d_weights.position)
     if inputs:
-        rounded = scratch(points, width, operands)
+        rounded = scratch(points, width, weights.middle)
         copy_rows(d_terms, points, width, rounded)
-        dense_layer(rounded, points, transposed.feature, no_feature_bias, -np.inf, d_inputs.features)
-    if training:
+        dense_layer(rounded, points, transposed.feature, np.zeros((1, inputs), np.float32), -np.inf, d_inputs.features)
+    if len(d_weights.last):
         add_outer_products(d_terms, cloud.features, points, d_weights.feature)
         _add_row_sum(d_terms, points, d_weights.first_bias)

@@ -75,8 +75,8 @@ function draw(canvas, turn, tilt) {
   canvas.getContext("2d").putImageData(image, 0, 0);
 }
 
-// The views of one object turn together, and are drawn when they first come into sight.
-for (const views of document.querySelectorAll(".views")) {
+// The views of one object turn together, and all but the first few are drawn when they come into sight.
+for (const [index, views] of document.querySelectorAll(".views").entries()) {
   let [turn, tilt, waiting] = [0.6, 0.4, false];
   const redraw = () => {
     waiting = false;
@@ -85,7 +85,8 @@ for (const views of document.querySelectorAll(".views")) {
   const sight = new IntersectionObserver((entries) => {
     if (entries.some((entry) => entry.isIntersecting)) { redraw(); sight.disconnect(); }
   }, { rootMargin: "400px" });
-  sight.observe(views);
+  if (index < 12) redraw();
+  else sight.observe(views);
   views.onpointerdown = (event) => views.setPointerCapture(event.pointerId);
   views.onpointermove = (event) => {
     if (!event.buttons) return;

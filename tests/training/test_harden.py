@@ -1,0 +1,66 @@
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+import advshape
+from advshape.kernels.backend import Backend
+from advshape.models.layouts import public_state
+from advshape.training.deformations import deformed
+
+
+def test_deformations_are_bounded_and_hurt_on_points_that_the_search_never_saw(quick_victim, rng):
+    names = ["chair", "sofa", "bottle", "monitor"] * 2
+    shapes = map(advshape.load_shape, names)
+    clouds = torch.tensor(np.array([shape.frame.points(shape.sample(2048, rng).points) for shape in shapes])).float()
+    labels, classify = (
+        torch.tensor([*map(quick_victim.class_index, names)]),
+        partial(quick_victim.logits, backend=Backend.FAST),
+    )
+    moved = deformed(clouds, labels, classify, 0.08, 3, rng)
+    assert 0.04 < (moved - clouds[:, :1024]).norm(dim=2).max() <= 0.0801
+    assert F.cross_entropy(classify(moved), labels) > 10 * F.cross_entropy(classify(clouds), labels)
+
+
+class Tiny(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.encoder = nn.Sequential(nn.Conv1d(3, 32, 1), nn.BatchNorm1d(32), nn.ReLU())
+        self.my_head = nn.Linear(32, 4)
+
+    def forward(self, clouds):
+        return self.my_head(self.encoder(clouds).amax(2))
+
+
+def test_a_users_module_is_hardened_under_its_own_keys_and_left_as_it_was(folder_set, tmp_path):
+    module = Tiny().eval()
+    before = {key: value.clone() for key, value in module.state_dict().items()}
+    victim = advshape.Victim(module, ["sofa", "chair", "monitor", "bottle"], 64, "z", True, any_heading=True)
+    card = advshape.train(folder_set, tmp_path / "hard.pth", start_from=victim, harden=True, epochs=60, rate=0.8)
+    torch.testing.assert_close(module.state_dict(), before)
+    module.load_state_dict(torch.load(tmp_path / "hard.pth", weights_only=True))
+    assert [advshape.classify(victim, name).label for name in ("bottle", "sofa")] == ["bottle", "sofa"]
+    assert card["training"]["harden"]
+
+
+@pytest.mark.parametrize("rate", [1e-9, 0.002])
+def test_a_checkpoint_keeps_its_wrapper_prefix_and_norms(folder_set, tmp_path, quick_victim, clouds, rate):
+    state = {f"module.{key}": value.clone() for key, value in public_state(quick_victim.module).items()}
+    state["module.feat.bn2.weight"] *= -2
+    state["module.feat.conv2.weight"] /= -2
+    state["module.feat.conv2.bias"] /= -2
+    torch.save({"epoch": 7, "model_state_dict": state}, tmp_path / "mine.pth")
+    advshape.train(
+        folder_set, tmp_path / "hard.pth", start_from=tmp_path / "mine.pth", harden=True, epochs=1, rate=rate
+    )
+    saved = torch.load(tmp_path / "hard.pth", weights_only=True)
+    assert (saved["epoch"], saved["model_state_dict"].keys()) == (7, state.keys())
+    assert torch.equal(saved["model_state_dict"]["module.feat.bn2.weight"], state["module.feat.bn2.weight"])
+    assert torch.allclose(
+        saved["model_state_dict"]["module.feat.conv2.weight"], state["module.feat.conv2.weight"], atol=1e-4
+    ) == (rate < 1e-6)
+    answers = advshape.load_victim(tmp_path / "hard.pth").scores(clouds[1]).argmax(1)
+    assert [advshape.MODELNET40[answer] for answer in answers] == clouds[0]
