@@ -43,10 +43,11 @@ def training_seconds(points, backend):
 
 
 def report(name, fast, plain):
-    print(f"{name:<22}{1e3 * fast:7.2f} ms a cloud, plain {1e3 * plain:6.1f} ms, {plain / fast:5.1f} times faster")
+    print(f"| {name} | {1e3 * fast:.1f} | {1e3 * plain:.0f} | {plain / fast:.1f} |")
 
 
 def main():
+    print("| Forward and backward | ms a cloud | Plain | Times faster |\n|---|---|---|---|")
     points = np.array([cloud.points for cloud in sample_clouds(8, 2048)], np.float32)
     clouds = torch.from_numpy(points[:, :1024])
     for name, build in {**ARCHITECTURES, "pointnet with T-Nets": lambda options: PointNet(options, True, True)}.items():

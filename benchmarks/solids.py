@@ -8,7 +8,6 @@ import numpy as np
 
 import advshape
 from advshape.api.batches import run_each
-from advshape.api.classify import cloud_probabilities
 from advshape.api.subject import prepare
 from advshape.catalogue import MODELS
 from advshape.geometry.printer import Printer
@@ -33,7 +32,7 @@ def measure(path, printable):
     for name, victim in VICTIMS.items():
         label = path.parent.parent.name
         for kind, cloud in (("solid", solid.cloud), ("scan", scan)):
-            row[f"{name}, {kind}"] = victim.classes[cloud_probabilities(victim, cloud, rng).argmax()] == label
+            row[f"{name}, {kind}"] = advshape.classify(victim, cloud.points).label == label
     return row
 
 

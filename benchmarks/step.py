@@ -62,10 +62,11 @@ def main():
     fast = {objects: fast_step(victim, objects, args.steps) for objects in (1, 8)}
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     plain = min(plain_step(victim, batch) for batch in (1, 2, 4, 8))
-    print(f"{torch.get_num_threads()} cores; peak memory of the fast runs {memory:.2f} GB")
-    print(f"plain, best batch size: {1e3 * plain:.1f} ms per object and step")
+    print("| One step | ms an object | Times faster |\n|---|---|---|")
+    print(f"| Plain, at its best batch size | {1e3 * plain:.1f} | |")
     for objects, seconds in fast.items():
-        print(f"fast, {objects} at once: {1e3 * seconds:.2f} ms, {plain / seconds:.1f} times faster")
+        print(f"| Fast, {objects} at once | {1e3 * seconds:.1f} | {plain / seconds:.1f} |")
+    print(f"\n{torch.get_num_threads()} cores; peak memory of the fast runs {memory:.2f} GB")
 
 
 if __name__ == "__main__":

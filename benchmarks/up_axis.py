@@ -16,7 +16,7 @@ def report(name, victim, labelled_shapes):
     answers = []
     for shape, label in labelled_shapes:
         lying = replace(shape, points=shape.points @ to_z_up("y"))
-        answers.append([better_axis(np.array(label_probabilities(victim, it, label))) for it in (shape, lying)])
+        answers.append([better_axis(np.array([label_probabilities(victim, it, label)])) for it in (shape, lying)])
     upright, lying = zip(*answers, strict=True)
     print(f"{name}: of {len(answers)} upright, {len(answers) - upright.count(None)} stopped falsely;", end=" ")
     print(f"of as many with Y up, {lying.count('y')} told Y, {lying.count('x')} told X, {lying.count(None)} missed")

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -43,8 +44,11 @@ def test_points_and_to_input_lead_back_to_the_inputs_frame(quick_victim, tmp_pat
 
 
 @pytest.mark.parametrize("options", [{"method": "knn", "steps": 30}, {"steps": 12, "target": "random"}])
-def test_a_seed_gives_the_same_object_alone_or_in_a_batch(victim, options):
-    alone, other_seed = (advshape.attack(victim, "bottle", seed=seed, **options) for seed in (3, 4))
+def test_a_seed_gives_the_same_object_alone_or_in_a_batch(victim, options, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    alone = advshape.attack(victim, "bottle", seed=3, **options)
+    other_seed = advshape.attack(victim, "bottle", seed=4, conditions="exact", **options)
     batched = advshape.attack(victim, ["monitor", "bottle"], seed=3, **options)[1]
     assert np.array_equal(alone.mesh.vertices, batched.mesh.vertices)
     assert (alone.verdicts, alone.target) == (batched.verdicts, batched.target)

@@ -4,9 +4,9 @@ import pytest
 import advshape
 
 
-@pytest.mark.parametrize("target", [None, "likely"])
-def test_the_papers_attack_fools_the_model_on_the_points(victim, target):
-    result = advshape.attack(victim, "table", method="knn", target=target, steps=1200)
+@pytest.mark.parametrize(("model", "target"), [("ssg-1024", None), ("pointnet", "likely")])
+def test_the_papers_attack_fools_the_model_on_the_points(model, target):
+    result = advshape.attack(advshape.load_victim(model), "table", method="knn", target=target, steps=700)
     assert result.label == "table"
     assert result.success["points"] > 0.9
     assert result.success["closest"] > 0.5
@@ -22,7 +22,7 @@ def test_no_steps_fool_nothing(quick_victim):
 
 @pytest.mark.parametrize("method", ["knn", "knn:inward=reset,neighbours_among=subset"])
 def test_points_move_outward_and_within_the_budget(quick_victim, method):
-    result = advshape.attack(quick_victim, "bottle", method=method, steps=150, budget=0.02, printable=False)
+    result = advshape.attack(quick_victim, "bottle", method=method, steps=150, budget=0.02, conditions="points")
     clean = result.subject.clean.cloud
     shifts = result.adversarial.cloud.points - clean.points
     assert np.linalg.norm(shifts, axis=1).max() == pytest.approx(0.02)

@@ -27,14 +27,14 @@ def test_the_change_is_small_and_the_search_stops_by_itself(chair_result):
 
 
 @pytest.mark.parametrize("name", ["cup", "bowl"])
-def test_objects_with_cavities_survive_a_scan(victim, name):
-    result = advshape.attack(victim, name)
+def test_objects_with_cavities_survive_a_scan(quick_victim, name):
+    result = advshape.attack(quick_victim, name, steps=200)
     assert (result.label, result.verdicts["scan"].outcome, result.printable) == (name, "broken", True)
     assert result.success["scan"] > 0.85
 
 
-def test_a_named_target_at_a_fixed_heading(victim):
-    result = advshape.attack(victim, "table", target="desk", heading="fixed")
+def test_a_named_target_at_a_fixed_heading(quick_victim):
+    result = advshape.attack(quick_victim, "table", target="desk", heading="fixed", steps=200)
     assert result.verdicts["uniform"].answer == "desk"
     assert result.success["uniform"] > 0.85
 

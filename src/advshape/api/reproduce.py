@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from advshape import plugins
-from advshape.api.evaluate import begin, limited, open_labelled
 from advshape.api.lineup import CALIBRATION_OBJECTS, as_victim, by_name, check_alike
 from advshape.api.methods import load_method
+from advshape.api.runs.choices import open_labelled
 from advshape.api.runs.jobs import AttackStep, Bench, Judging
 from advshape.api.runs.outputs import Evaluation, summary_of, write_run
+from advshape.api.runs.preflight import begin
 from advshape.api.runs.run import Run
 from advshape.api.settings import AttackSettings
 from advshape.api.trial import Check
@@ -39,6 +40,10 @@ class _Effort:
     """For a defence at its strongest setting. The rest of its grid gets a quarter of that."""
     is_quick: bool = False
     """Each object gets one target, and the grids are left out."""
+
+    def __post_init__(self) -> None:
+        if self.per_class < 1 or self.others_per_class < 0:
+            raise InputError("reproduce needs at least 1 object of each class.")
 
 
 _QUICK = _Effort(1, 1, "knn:steps=400,rate=0.004", "surface:steps=100", draws=4, is_quick=True)
@@ -70,7 +75,6 @@ def reproduce(
     effort = _QUICK if quick else _Effort(per_class, per_class if others_per_class is None else others_per_class)
     main, first = next(iter(victims.items()))
     data = open_labelled(Path(dataset), "test", up, first)
-    limited(data, min(effort.per_class, effort.others_per_class))
     splits = {"test": data.items}
     with suppress(InputError):
         training = open_labelled(Path(dataset), "train", up, first).items

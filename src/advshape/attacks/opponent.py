@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import cycle, product
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -39,11 +39,14 @@ class Opponent:
     ) -> None:
         """`defenses` has a list for each victim, calibrated for it."""
         self._pairs = [
-            pair for v, known in zip(victims, defenses, strict=True) for pair in product([v], known or [UNDEFENDED])
+            (victim, defense)
+            for victim, known in zip(victims, defenses, strict=True)
+            for defense in known or [UNDEFENDED]
+            for _ in range(_DRAWS_IF_RANDOM if exact and defense.is_random and defense.having("purify") else 1)
         ]
         self._goal, self._exact, self._rng, self._calls, self._quiet_until = goal, exact, rng, 0, 0
         self.points, self.normals = max(v.points for v in victims), any(v.normals for v in victims)
-        self.device, self.is_random = victims[0].device, any(defense.is_random for _, defense in self._pairs)
+        self.device, self.is_random = victims[0].device, any(v.is_random or d.is_random for v, d in self._pairs)
         self.sieves = [] if exact or not any(d.purifiers(False) for d in defenses[0]) else list(defenses[0])
         self._next_sieve, self._purified = cycle(self.sieves), dict[tuple[str, int], tuple[int, Purified]]()
         self.refresh = max([10, *(defense.refresh for defense in self.sieves)])
@@ -54,11 +57,7 @@ class Opponent:
 
     def logits(self, clouds: Tensor, backend: Backend = Backend.EXACT) -> Tensor:
         self._calls += 1
-        options = torch.stack([
-            self._defended(victim, defense, clouds, backend).to(self.device)
-            for victim, defense in self._pairs
-            for _ in range(_DRAWS_IF_RANDOM if self._exact and defense.is_random and defense.having("purify") else 1)
-        ])  # fmt: skip
+        options = torch.stack([self._defended(*pair, clouds, backend).to(self.device) for pair in self._pairs])
         hardest = self._goal.margin(options.detach().flatten(0, 1)).view(options.shape[:2]).argmax(0)
         return options[hardest, torch.arange(len(clouds))]
 
@@ -72,25 +71,22 @@ class Opponent:
         elif defense.purifiers(False):
             clouds = self._straight_through(defense, clouds[0])[None]
         logits = defense.logits(clouds, classify, self._rng)
-        if not defense.thresholds or not (
-            self._exact or (torch.is_grad_enabled() and self._calls >= self._quiet_until)
-        ):
-            return logits
-        alarm = defense.alarms(clouds[:1], classify, self._rng).to(logits.device)
-        self._quiet_until = self._calls + _QUIET_STEPS * bool(alarm < -_ALARM_ROOM)
-        # A cloud that is rejected is a failure, however wrong the model is about it.
-        lift = (
-            _ALARM_WEIGHT * (alarm + _ALARM_ROOM).relu()
-            + (alarm > 0) * (-self._goal.margin(logits[:1].detach())).relu()
-        )
-        own = F.one_hot(torch.tensor(self._goal.own), logits.shape[1]).to(logits)
-        return torch.cat([logits[:1] + self._goal.sign * lift * own, logits[1:]])
+        is_due = self._exact or (torch.is_grad_enabled() and self._calls >= self._quiet_until)
+        if defense.thresholds and is_due:
+            alarm = defense.alarms(clouds[:1], classify, self._rng).to(logits.device)
+            self._quiet_until = self._calls + _QUIET_STEPS * bool(alarm < -_ALARM_ROOM)
+            return torch.cat([self._alarmed(logits[:1], alarm), logits[1:]])
+        return logits
+
+    def _alarmed(self, logits: Tensor, alarm: Tensor) -> Tensor:
+        """With the margin raised as the alarm nears, and past zero once it rings, however wrong the model is."""
+        lead = (-self._goal.margin(logits.detach())).relu()
+        lift = _ALARM_WEIGHT * (alarm + _ALARM_ROOM).relu() + (alarm > 0) * lead
+        return logits + self._goal.sign * lift * F.one_hot(torch.tensor(self._goal.own), logits.shape[1]).to(logits)
 
     def _straight_through(self, defense: Defense, cloud: Tensor) -> Tensor:
         key = defense.name, len(cloud)
-        if defense.refresh == 1 or key not in self._purified or self._calls >= self._purified[key][0]:
-            self._purified[key] = (
-                self._calls + defense.refresh,
-                defense.purified(cloud.detach().cpu().numpy()[:, :3], self._rng),
-            )
+        if key not in self._purified or self._calls >= self._purified[key][0] or defense.refresh == 1:
+            kept = defense.purified(cloud.detach().cpu().numpy()[:, :3], self._rng)
+            self._purified[key] = self._calls + defense.refresh, kept
         return self._purified[key][1].of_tensor(cloud)

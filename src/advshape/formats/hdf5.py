@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from advshape.formats.labelled import LabelledClouds, class_names
 from advshape.geometry.axes import to_z_up
 
 SUFFIXES = (".h5", ".hdf5")
+_BLOCK_ROWS = 128
 _SCANOBJECTNN = "bag bin box cabinet chair desk display door shelf table bed pillow sink sofa toilet"
 
 
@@ -89,6 +90,12 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _row(path: Path, row: int, up: str) -> Packed:
+    block = _block(path, path.stat().st_mtime_ns, row // _BLOCK_ROWS * _BLOCK_ROWS)
+    return Packed(f"{path.stem}:{row}", block[row % _BLOCK_ROWS].copy(), up)
+
+
+@lru_cache(1)
+def _block(path: Path, version: int, first: int) -> np.ndarray:
+    """In a compressed file, one row takes as long to read as many."""
     with _opened(path) as file:
-        columns = [file[key][row] for key in ("data", "normal") if key in file]
-    return Packed(f"{path.stem}:{row}", np.hstack(columns), up)
+        return np.dstack([file[key][first : first + _BLOCK_ROWS] for key in ("data", "normal") if key in file])

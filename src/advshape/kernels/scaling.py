@@ -31,6 +31,6 @@ class _Compiled(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
         gradients = upstream.numpy().copy()
-        for found, gradient in zip(ctx.found, gradients, strict=True):
-            cpu.backward(*found, ctx.turn, gradient)
+        for (cloud, centre, furthest, radius), gradient in zip(ctx.found, gradients, strict=True):
+            cpu.backward(cloud, centre, furthest, radius, ctx.turn, gradient)
         return torch.from_numpy(gradients), None

@@ -20,7 +20,7 @@ def variants(victim: Victim, shape: Shape) -> Iterator[tuple[str, Shape]]:
     for up in (axis for axis in AXES if axis != (shape.up or "z")):
         yield f"the up axis. Pass --up {up}, or --model-up if it is the model's that is wrong", replace(shape, up=up)
     upright = to_z_up(shape.up or "z")
-    for degrees in (90, 180, 270):
+    for degrees in () if victim.any_heading else (90, 180, 270):
         turn = upright.T @ turns(np.radians(degrees)) @ upright
         turned = replace(
             shape, points=shape.points @ turn, normals=None if shape.normals is None else shape.normals @ turn

@@ -1,16 +1,15 @@
 """What a worker does. Every job depends only on its object, its step and the `Bench`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any, ClassVar, NamedTuple
-
-import numpy as np
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from advshape.api.first_look import Look, clean_suspicions, first_points
 from advshape.api.lineup import Guarded
 from advshape.api.methods import Method
 from advshape.api.proposals import Realised
 from advshape.api.runs.diagnosis import variants
+from advshape.api.runs.records import outcome_of
 from advshape.api.settings import AttackSettings
 from advshape.api.trial import Check, Trial
 from advshape.api.trials import run_trials
@@ -27,7 +26,6 @@ from advshape.geometry.axes import to_z_up
 from advshape.geometry.mesh import Floats
 from advshape.geometry.shape import Shape
 from advshape.models.victim import Victim
-from advshape.report.views import BRIEF, object_views
 
 FILE_TARGET = "file"
 Thresholds = dict[str, dict[str, tuple[float | None, ...]]]
@@ -49,8 +47,8 @@ class Labelled(NamedTuple):
 class Glance(NamedTuple):
     """A step that only looks at the clean object."""
 
-    purpose: str
-    """A key of `Bench.glances`."""
+    purpose: Literal["answers", "axes", "suspicions", "variants"]
+
     model: str
     defenses: tuple[str, ...] = ()
 
@@ -156,25 +154,6 @@ class Bench:
             results = [
                 trial.judged(made, self._guarded(j.model, j.defenses, thresholds), j.checks) for j in step.judgings
             ]
-            first, victim = results[0], attacked[0].victim
-            record = {key: getattr(first, key) for key in ("target", "distortion", "printable", "problem")}
-            record |= {key: first.provenance[key] for key in ("steps", "seconds")}
-            record["judged"] = [
-                {
-                    "verdicts": [
-                        [d, c, asdict(v)]
-                        for d, each in ({NONE: r.verdicts} | r.defended).items()
-                        for c, v in each.items()
-                    ],
-                    "probabilities": r.to_json()["probabilities"],
-                }
-                for r in results
-            ]
-            points = made.specimen.cloud.points[: None if trial.method.traits.exact else victim.points]
-            if victim.works_at_true_size:
-                points = trial.subject.frame.inverse().points(points) @ trial.subject.frame.rotation.T
-            record["points"] = len(points)
-            views = object_views(trial.subject.clean, made.specimen, first.moves_points, BRIEF, first.scan)
-            return Outcome(record, views | {"cloud": (points @ to_z_up("y")).astype(np.float32)})
+            return outcome_of(results, attacked[0].victim, trial.method.traits.exact)
 
         return run_trials(objects, start, conclude, lambda _: None)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +12,27 @@ from advshape.api.runs.run import Run
 from advshape.api.up_axis import stop_if_another_axis_fits
 from advshape.errors import InputError
 from advshape.evaluation.rows import NONE, CleanRow, grouped
+from advshape.evaluation.store import digest
 from advshape.formats.items import Dataset, Item, evenly
 
 log = logging.getLogger(__name__)
 _FOR_AXIS, _CLASSES, _PER_CLASS, _TO_CONFIRM, _FEW = 20, 12, 3, 120, 5
 
 
-def check_axis(run: Run, dataset: Dataset) -> None:
+def begin(
+    run: Run, data: Dataset, plan: dict[str, Any], overwrite: bool, will_attack: bool, allow_low_accuracy: bool
+) -> None:
+    """Nothing is written until the checks have passed, so a corrected call finds the folder free."""
+    description = {**run.signatures, **plan, "objects": digest([item[:2] for item in data.items])}
+    run.folder.check(description, overwrite)
+    _check_axis(run, data)
+    for model in () if allow_low_accuracy else run.bench.victims:
+        _check_accuracy(run, model, data.items, will_attack)
+    run.folder.claim(description)
+    run.is_saving = True
+
+
+def _check_axis(run: Run, dataset: Dataset) -> None:
     if not dataset.has_known_up:
         records = run.glance(
             Glance("axes", next(iter(run.bench.victims))), evenly(dataset.items, _FOR_AXIS), "checking"
@@ -27,8 +42,8 @@ def check_axis(run: Run, dataset: Dataset) -> None:
             log.info("Z up assumed; --up says otherwise.")
 
 
-def check_accuracy(run: Run, model: str, items: Sequence[Item], will_attack: bool) -> None:
-    """With no cause in sight, a run that only classifies goes on: low accuracy is then its finding."""
+def _check_accuracy(run: Run, model: str, items: Sequence[Item], will_attack: bool) -> None:
+    """A few objects prove nothing. And with no cause in sight, a run that only classifies has found its answer."""
     classes = list(grouped(items, lambda item: item.label).values())
     sample = [item for group in classes[:: -(-len(classes) // _CLASSES)] for item in evenly(group, _PER_CLASS)]
     rows = _read(run.clean(model, (), sample))
@@ -38,7 +53,7 @@ def check_accuracy(run: Run, model: str, items: Sequence[Item], will_attack: boo
     cured = run.glance(Glance("variants", model), [item for item in sample if item.name in names], "checking")
     cause = likely_cause(labels, answers, [record.get("answers", {}) for record in cured])
     finding = f"{model} gets only {np.equal(labels, answers).sum()} of {len(rows)} sampled objects right."
-    if cause is None and not (will_attack and len(rows) >= _FEW):
+    if len(rows) < _FEW or not (cause or will_attack):
         log.warning("%s Check the up axis, heading, scale and class order.", finding)
         return
     advice = f"The likely cause is {cause}." if cause else "Check the up axis, heading, scale and class order."

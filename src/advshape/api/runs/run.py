@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from advshape.api.runs.jobs import AttackStep, Bench, Glance, Job, Labelled, Thresholds
+from advshape.api.runs.records import row_fields
 from advshape.api.runs.signatures import code_of, defense_signature, method_signature, victim_signature
 from advshape.api.trials import batch_size
 from advshape.errors import InputError, or_error
@@ -89,14 +90,7 @@ class Run(AbstractContextManager["Run"]):
         if "error" in record:
             failed = {(name, own): Verdict("not_evaluated") for name in (NONE, *step.judgings[place].defenses)}
             return Row(*about, verdicts=failed, error=record["error"])
-        judged = record["judged"][place]
-        return Row(
-            *about,
-            verdicts={(defense, condition): Verdict(**verdict) for defense, condition, verdict in judged["verdicts"]},
-            probabilities=judged["probabilities"],
-            error=record["problem"],
-            **{name: record[name] for name in ("target", "distortion", "printable", "steps", "seconds", "points")},
-        )
+        return Row(*about, **row_fields(record, place))
 
     def _do(self, work: Work, description: str) -> list[list[tuple[str, Record]]]:
         """Each step's key and record for each of its items. A job that failed is tried again on resuming."""
