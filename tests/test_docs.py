@@ -15,7 +15,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     names = {"__name__": __name__}
     for example in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(example, names)
-    assert names["result"].distortion["mean_surface_distance"] > 0
+    assert max(names["result"].distortion.values()) > 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

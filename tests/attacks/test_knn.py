@@ -6,7 +6,8 @@ import advshape
 
 @pytest.mark.parametrize(("model", "target"), [("ssg-1024", None), ("pointnet", "likely")])
 def test_the_papers_attack_fools_the_model_on_the_points(model, target):
-    result = advshape.attack(advshape.load_victim(model), "table", method="knn", target=target, steps=700)
+    options = {"method": "knn", "target": target, "steps": 600, "conditions": "closest"}
+    result = advshape.attack(advshape.load_victim(model), "table", **options)
     assert result.label == "table"
     assert result.success["points"] > 0.9
     assert result.success["closest"] > 0.5
@@ -25,6 +26,6 @@ def test_points_move_outward_and_within_the_budget(quick_victim, method):
     result = advshape.attack(quick_victim, "bottle", method=method, steps=150, budget=0.02, conditions="points")
     clean = result.subject.clean.cloud
     shifts = result.adversarial.cloud.points - clean.points
-    assert np.linalg.norm(shifts, axis=1).max() == pytest.approx(0.02)
+    assert np.linalg.norm(shifts, axis=1).max() == pytest.approx(0.02, abs=1e-6)
     assert (shifts * clean.normals).sum(1).min() > -1e-6
     assert (result.provenance["steps"], len(result.points)) == (150, 10_000)

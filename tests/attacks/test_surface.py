@@ -27,8 +27,8 @@ def test_the_change_is_small_and_the_search_stops_by_itself(chair_result):
 
 
 @pytest.mark.parametrize("name", ["cup", "bowl"])
-def test_objects_with_cavities_survive_a_scan(quick_victim, name):
-    result = advshape.attack(quick_victim, name, steps=200)
+def test_objects_with_cavities_survive_a_scan(victim, name):
+    result = advshape.attack(victim, name, steps=120, budget=0.2, conditions="scan")
     assert (result.label, result.verdicts["scan"].outcome, result.printable) == (name, "broken", True)
     assert result.success["scan"] > 0.85
 

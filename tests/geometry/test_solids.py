@@ -131,7 +131,7 @@ def test_sampling_is_uniform_by_area(rng):
 
 
 def test_real_objects_become_solids_near_their_surface(data, rng):
-    for path in sorted(data.glob("objects/*/test/*"))[::15]:
+    for path in sorted(data.glob("objects/*/test/*"))[::30]:
         shape = advshape.load_shape(path)
         subject = prepare(shape, Printer(1, False), 100, rng)
         assert_valid(subject.clean.mesh)

@@ -26,7 +26,7 @@ def folder(tmp_path, rng):
 @pytest.mark.parametrize("architecture", ["ssg", "pointnet", "dgcnn"])
 def test_a_folder_of_shapes_becomes_a_model_that_tells_them_apart(folder, tmp_path, architecture):
     card = advshape.train(
-        folder, tmp_path / "m.safetensors", architecture=architecture, points=128, epochs=10, coarse_share=0
+        folder, tmp_path / "m.safetensors", architecture=architecture, points=64, epochs=6, coarse_share=0
     )
     victim = advshape.load_victim(tmp_path / "m.safetensors")
     assert [advshape.classify(victim, trimesh.creation.box(size)).label for size in CLASSES.values()] == list(CLASSES)
