@@ -10,6 +10,8 @@ _HOPELESS = 5.0
 _DISTANCE_PER_SHORTFALL = 0.13
 """The share by which the distance typically grows for each standard deviation of safety."""
 _LEAST_GAIN_PER_ROUND, _LEAST_APPROACH_PER_ROUND = 0.013, 0.05
+_DISTANCE_PER_ROUND_OF_PATIENCE = 0.004
+"""A large deformation has more to gain, so a lull must last longer to end its search."""
 
 
 class Plateau:
@@ -21,7 +23,7 @@ class Plateau:
         self.is_far_from_safe = True
 
     def reached(self, shortfall: float, distance: float) -> bool:
-        """Called at each step. After a True, it takes three more rounds to say so again."""
+        """Called at each step. After a True, it takes at least three more rounds to say so again."""
         self._steps.append((shortfall, np.log(distance)))
         if len(self._steps) < _ROUND:
             return False
@@ -33,7 +35,8 @@ class Plateau:
             flat = shortfalls[-1] > _HOPELESS and _is_flat(shortfalls, 4, _LEAST_APPROACH_PER_ROUND)
         else:
             cost = log_distances + _DISTANCE_PER_SHORTFALL * shortfalls
-            flat = _is_flat(cost[shortfalls <= _NEARLY_SAFE], 2, _LEAST_GAIN_PER_ROUND)
+            patience = int(np.clip(np.exp(log_distances[-1]) / _DISTANCE_PER_ROUND_OF_PATIENCE, 2, 6))
+            flat = _is_flat(cost[shortfalls <= _NEARLY_SAFE], patience, _LEAST_GAIN_PER_ROUND)
         if flat:
             self._rounds.clear()
         return flat

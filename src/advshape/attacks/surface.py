@@ -25,7 +25,7 @@ _SHARES = (0.93, 0.965, 1.0, 1.035, 1.07)
 class Surface:
     steps: int = 1000
     """At most. The search stops when more steps no longer help."""
-    reliability: float = 0.985
+    reliability: float = 0.98
     """The share of fresh draws on which a candidate must work."""
     rate: float = 0.07
     """Adam's first rate, as a share of the budget."""
