@@ -39,6 +39,7 @@ CONDITIONS = (*POINT_CONDITIONS, "closest", "uniform", "any_heading", "scan")
 
 MODELS = {
     "ssg-1024": Entry("ssg-1024.safetensors", "PointNet++ SSG on 1,024 points, ModelNet40"),
+    "ssg-1024-hardened": Entry("ssg-1024-hardened.safetensors", "ssg-1024, fine-tuned on adversarial deformations"),
     "ssg-2048": Entry("ssg-2048.safetensors", "PointNet++ SSG on 2,048 points, ModelNet40"),
     "pointnet": Entry("pointnet.safetensors", "PointNet without T-Nets on 1,024 points, ModelNet40"),
 }
