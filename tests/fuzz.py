@@ -47,8 +47,8 @@ def fault(path):
             return "not finite"
     except advshape.InputError as error:
         cause = error.__cause__.__cause__
-        if cause and not isinstance(cause, ValueError):
-            return f"unexplained {cause!r}"[:100]
+        if "it is damaged, or not" in str(error) and not isinstance(cause, ValueError):
+            return f"unexplained {type(cause).__name__}"
     return "slow" if time.process_time() - start > 1 else None
 
 

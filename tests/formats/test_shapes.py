@@ -160,6 +160,7 @@ def test_objects_in_memory(source):
         ("a.off", b"OFF\n3 1 0\n0 0 0\n1 0 0\n2 0 0\n3 0 1 2\n", "no area"),
         ("a.ply", b"ply\nproperty float x\n", "header line 'property float x'"),
         ("a.ply", b"ply\nelement vertex 1\nproperty object x\n", "header line 'property object x'"),
+        ("a.obj", b"v 0 0 0\nf 1 1 99999999999999999999\n", "read the line"),
         ("a.ply", MESH_FILES["a.ply"].replace(b"vertex_indices", b"corners"), "no list of vertex indices"),
         ("a.xyz", b"0 1 2\n", "too few"),
         ("a.xyz", b"1 2 3\n4 5 7\n", "too few"),

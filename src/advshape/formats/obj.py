@@ -27,7 +27,7 @@ def read(path: Path) -> Content:
                     so_far, indices = len(vectors["v"]) // 3, [int(cell.partition("/")[0]) for cell in cells]
                     corners = [so_far + index if index < 0 else index - 1 for index in indices]
                     polygons.setdefault(len(corners), array("q")).extend(corners)
-            except ValueError as error:
+            except (ValueError, OverflowError) as error:
                 raise InputError(f"can't read the line {line[:60]!r}.") from error
     points, normals = (np.asarray(values).reshape(-1, 3) for values in vectors.values())
     faces = [np.asarray(indices).reshape(-1, corners) for corners, indices in polygons.items()]
