@@ -51,9 +51,14 @@ def row_card(row: Row, arrays: Arrays, views: Iterable[str], condition: str | No
         if verdict.success is None
         else f", {verdict.success:.0%} on {CONDITION_MEANINGS[condition or row.own_condition]}"
     )
-    caption = f"{setting_name(row.setting._asdict())}: {verdict.outcome.replace('_', ' ')}{rate}"
+    setting = setting_name(row.setting._asdict() | {"target": row.target or row.setting.target})
+    caption = f"{setting}: {verdict.outcome.replace('_', ' ')}{rate}"
     return card(
-        f"{row.object}: {row.label} → {verdict.answer}", caption, arrays, {} if condition else row.probabilities, views
+        f"{row.object}, taken for {verdict.answer}" if verdict.answer else row.object,
+        caption,
+        arrays,
+        {} if condition else row.probabilities,
+        views,
     )
 
 

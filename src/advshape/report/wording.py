@@ -90,5 +90,5 @@ def paper_verdicts(summary: Record) -> Iterator[str]:
             attack = (
                 "the paper's attack (50% in the paper)" if entry["method"].startswith("knn") else "the surface attack"
             )
-            rate = f"{success['rate']:.0%} of the time, on {success['objects']} objects"
+            rate = f"{success['rate']:.0%} of the time (objects: {success['objects']})"
             yield f"After uniform resampling, {attack} fools {first} {rate}."
