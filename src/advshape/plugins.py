@@ -26,9 +26,15 @@ def import_factory(spec: str) -> Any:
 
 def listed(specs: Any) -> list[Any]:
     """One or several specs as a list. In a text, a comma starts the next one unless a `key=value` follows it."""
-    items = [] if specs is None else specs if isinstance(specs, list) else [specs]
-    parts = (re.split(r",(?!\s*\w+\s*=)", item) if isinstance(item, str) else [item] for item in items)
+    items = [] if specs is None else specs if isinstance(specs, list | tuple) else [specs]
+    parts = (
+        re.split(r",(?!\s*\w+\s*=)", item) if isinstance(item, str) and not _is_file(item) else [item] for item in items
+    )
     return [spec.strip() if isinstance(spec, str) else spec for part in parts for spec in part if spec != ""]
+
+
+def _is_file(text: str) -> bool:
+    return len(text) < 255 and Path(text).is_file()
 
 
 def joined(spec: str) -> list[str]:

@@ -65,9 +65,7 @@ def reproduce(
     progress: bool = False,
 ) -> Evaluation:
     """Attack the first objects of the paper's classes that each model gets right. It resumes like `evaluate`."""
-    victims = by_name(
-        [as_victim(model) for model in plugins.listed(list(models) if isinstance(models, tuple) else models)]
-    )
+    victims = by_name([as_victim(model) for model in plugins.listed(models)])
     check_alike(list(victims.values()), same_order=False)
     for victim in victims.values():
         check_module(victim, needs_gradient=True)

@@ -134,7 +134,9 @@ class Result:
                 if mesh and self._stl_frame:
                     stl.write(draft / f"{name}.stl", self._stl_frame.mesh(mesh))
             views = object_views(self.subject.clean, self.adversarial, self.moves_points, DETAILED)
-            (draft / "report.html").write_text(result_page(self.subject.shape.name, self.to_json(), views), "utf-8")
+            (draft / "report.html").write_text(
+                result_page(self.subject.shape.name, self.to_json(), views), "utf-8", "replace"
+            )
             (draft / "result.json").write_text(json.dumps(self.to_json(), indent=2) + "\n")
         return folder
 

@@ -41,8 +41,7 @@ class AttackSettings:
         if self.size_mm is not None and not 5 <= self.size_mm <= 100_000:
             raise InputError("the size must be between 5 and 100,000 mm.")
         check_seed(self.seed)
-        given = self.conditions
-        object.__setattr__(self, "conditions", tuple(listed(given if isinstance(given, str) else list(given))))
+        object.__setattr__(self, "conditions", tuple(listed(self.conditions)))
         for name in self.conditions:
             if name not in (known := ("exact",) if self.is_benchmark else CONDITIONS):
                 raise unknown_name(f"{self.protocol} condition", name, known)

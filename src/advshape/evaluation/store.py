@@ -54,7 +54,7 @@ class RunFolder:
 
     def write(self, name: str, text: str) -> None:
         with replacing(self.path / name) as draft:
-            draft.write_text(text, "utf-8", newline="")
+            draft.write_text(text, "utf-8", "backslashreplace", newline="")
 
     def save(self, key: str, outcome: Outcome) -> None:
         arrays = {name: np.ascontiguousarray(array) for name, array in outcome.arrays.items()}

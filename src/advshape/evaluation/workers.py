@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -49,7 +50,10 @@ def _unpickled(work: bytes) -> Work:
     import torch
 
     torch.set_num_threads(1)
-    return pickle.loads(work)
+    try:
+        return pickle.loads(work)
+    except Exception as error:
+        raise InputError(f"a worker can't load the model or a plug-in: {error!r}") from error
 
 
 def _run_remotely(work: bytes, version: str, job: bytes) -> Any:
@@ -62,6 +66,7 @@ _held: list[bytes] = []
 
 
 def _hold(work: bytes) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     _held.append(work)
 
 

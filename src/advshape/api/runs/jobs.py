@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
+import torch
+
 from advshape.api.first_look import Look, clean_suspicions, first_points
 from advshape.api.lineup import Guarded
 from advshape.api.methods import Method
@@ -100,6 +102,7 @@ class Bench:
     settings: AttackSettings
     is_shuffled: bool
 
+    @torch.random.fork_rng(devices=[])
     def __call__(self, job: Job) -> list[Outcome]:
         if isinstance(job.step, AttackStep):
             found = self._attack(job.step, job.objects, job.thresholds)
@@ -108,12 +111,18 @@ class Bench:
             found = [or_error(self._glance, glance, guarded, labelled) for labelled in job.objects]
         return [Outcome({"error": str(each)}) if isinstance(each, InputError) else each for each in found]
 
+    def _shape(self, labelled: Labelled) -> Shape:
+        """Also seeds PyTorch from it, so that a random model repeats itself when a run resumes."""
+        shape = labelled.packed.shape()
+        torch.default_generator.manual_seed(int(shape.rng(self.settings.seed, "model").integers(2**63)))
+        return shape
+
     def _guarded(self, model: str, names: Sequence[str], thresholds: Thresholds) -> Guarded:
         defenses, known = (self.defenses[name] for name in names if name != NONE), thresholds.get(model, {})
         return Guarded(self.victims[model], [replace(d, thresholds=known.get(d.name, d.thresholds)) for d in defenses])
 
     def _glance(self, purpose: str, guarded: Guarded, labelled: Labelled) -> Outcome:
-        (victim, defenses), shape, seed = guarded, labelled.packed.shape(), self.settings.seed
+        (victim, defenses), shape, seed = guarded, self._shape(labelled), self.settings.seed
         if purpose == "axes":
             return Outcome({"axes": None if shape.up else label_probabilities(victim, shape, labelled.label)})
         if self.settings.is_benchmark:
@@ -147,7 +156,7 @@ class Bench:
             }
             settings = replace(self.settings, conditions=step.conditions, **own)
             return Trial(
-                labelled.packed.shape(), self.victims[step.judgings[0].model], attacked, lambda _: method, settings
+                self._shape(labelled), self.victims[step.judgings[0].model], attacked, lambda _: method, settings
             )
 
         def conclude(trial: Trial, made: Realised) -> Outcome:

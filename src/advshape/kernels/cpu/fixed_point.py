@@ -1,30 +1,15 @@
-"""16-bit fixed-point numbers, two in each lane, which AVX2 multiplies twice as fast as floats.
-
-Inputs are scaled to the length FULL_SCALE and each output's weights to the length 1, so no sum can overflow.
-The result is about as precise as with bfloat16.
-"""
+"""16-bit fixed-point numbers, two in each lane, which AVX2 multiplies twice as fast as floats."""
 
 from typing import Any
 
-import torch
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
-from torch import Tensor
 
 from advshape.kernels.cpu.vector_ir import F32, FLOATS, LANES, PAIRS, WIDTH, address_of, call, operation, read, shuffle
 
-FULL_SCALE = 32_000.0
-_ONE = 32_768
+ONE = 32_768
 _SHORTS = ir.VectorType(ir.IntType(16), 2 * WIDTH)
-
-
-def packed_block(weight: Tensor) -> Tensor:
-    """[..., inputs, outputs] as [..., inputs + 2, outputs / 2] pairs. The last two lines hold the outputs' scales."""
-    scales = weight.norm(dim=-2, keepdim=True).clamp(min=1e-30) * (_ONE / (_ONE - 1))
-    shorts = (weight / scales * _ONE).round().to(torch.int16)
-    pairs = shorts.unflatten(-1, (-1, 2, WIDTH)).mT.flatten(-3).view(torch.int32)
-    return torch.cat([pairs, scales.reshape(*pairs.shape[:-2], 2, pairs.shape[-1]).view(torch.int32)], -2)
 
 
 @intrinsic
@@ -58,6 +43,17 @@ def fixed_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
     a, b, c = (builder.bitcast(vector, _SHORTS) for vector in (a, b, c))
     products = _by_register(builder, "llvm.x86.avx2.pmul.hr.sw", ir.VectorType(ir.IntType(16), 16), a, b)
     return builder.bitcast(builder.add(products, c), FLOATS)
+
+
+@operation(LANES, LANES, LANES)
+def fixed_add(builder: Any, a: Any, b: Any) -> Any:
+    return builder.bitcast(builder.add(builder.bitcast(a, _SHORTS), builder.bitcast(b, _SHORTS)), FLOATS)
+
+
+@operation(LANES, LANES, LANES, LANES, LANES)
+def where_fixed_greater(builder: Any, *vectors: Any) -> Any:
+    a, b, then, otherwise = (builder.bitcast(vector, _SHORTS) for vector in vectors)
+    return builder.bitcast(builder.select(builder.icmp_signed(">", a, b), then, otherwise), FLOATS)
 
 
 @operation(LANES, LANES)

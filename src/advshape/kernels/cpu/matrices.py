@@ -11,12 +11,12 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 from torch import Tensor
 
-from advshape.compiled import helper, kernel
-from advshape.kernels.cpu.lanes import load, store
+from advshape.compiled import helper, inlined, kernel
+from advshape.kernels.cpu.lanes import load, nonzero_bits, store
 from advshape.kernels.cpu.vector_ir import HAS_BFLOAT16, WIDTH
 
 Matrix = NDArray[Any]
-BLOCK, TILE = 64, 4
+BLOCK, TILE, ROWS = 64, 4, 32
 
 
 def padded(size: int, multiple: int = BLOCK) -> int:
@@ -57,6 +57,15 @@ def on_stack(typing: Any, kind: Any, rows: Any, columns: Any) -> Any:
         return matrix._getvalue()
 
     return result(kind, rows, columns), emit
+
+
+@inlined
+def nonzero_in_block(rows: Matrix, row: int, start: int) -> np.uint64:
+    """Bit i is set where rows[row, start + i] is not zero."""
+    bits = np.uint64(0)
+    for offset in range(0, BLOCK, WIDTH):
+        bits |= nonzero_bits(load(rows, row, start + offset)) << np.uint64(offset)
+    return bits
 
 
 @helper

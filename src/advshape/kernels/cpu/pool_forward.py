@@ -10,9 +10,8 @@ import numpy as np
 
 from advshape.compiled import helper, inlined, kernel
 from advshape.kernels.cpu.lanes import fma, greater_bits, load, maximum, splat, store
-from advshape.kernels.cpu.matrices import TILE, Matrix, copy_rows, scratch
+from advshape.kernels.cpu.matrices import ROWS, TILE, Matrix, copy_rows, scratch
 from advshape.kernels.cpu.products import dense_layer, pooled_layer
-from advshape.kernels.cpu.skipping import ROWS
 from advshape.kernels.cpu.vector_ir import WIDTH
 
 
