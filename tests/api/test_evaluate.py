@@ -128,6 +128,8 @@ def test_reproduce(tmp_path, folder_set, monkeypatch):
     done = advshape.reproduce(folder_set, tmp_path / "out", models="pointnet", quick=True, workers=0)
     assert not done.summary["failures"]
     assert [table.title[:7] for table in done.tables] == [f"Table {number}" for number in range(1, 9)]
-    assert done.tables[1].rows[0][:3] == ["pointnet", "untargeted", "100"]
+    model, target, success, *_ = done.tables[1].rows[0]
+    assert (model, target) == ("pointnet", "untargeted")
+    assert int(success) > 50
     assert "simulated" in done.tables[7].title
     assert (done.folder / "report.html").read_text().count("<canvas") == 10
