@@ -22,12 +22,11 @@ from advshape.kernels.cpu.lanes import (
     where_set,
 )
 from advshape.kernels.cpu.vector_ir import WIDTH
+from advshape.kernels.z_curve import SPREAD
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
 _SIDE = 16
-_SPREAD = np.array([int(f"{cell:b}", 8) for cell in range(_SIDE)])
-"""Each cell number with two zeros between its bits."""
 
 
 @helper
@@ -46,7 +45,7 @@ def _bounds(points: Floats) -> tuple[float, float, float, float]:
 def _key(points: Floats, point: int, bounds: tuple[float, float, float, float]) -> int:
     key = 0
     for axis in range(3):
-        key += _SPREAD[min(max(int((points[point, axis] - bounds[axis]) * bounds[3]), 0), _SIDE - 1)] << axis
+        key += SPREAD[min(max(int((points[point, axis] - bounds[axis]) * bounds[3]), 0), _SIDE - 1)] << axis
     return key
 
 
