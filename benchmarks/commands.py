@@ -60,7 +60,9 @@ def cases(size, victim):
             line,
             lambda m=method: advshape.attack(victim, mesh, method=m, steps=50),
         )
-    yield "`verify`", f"verify out/{size} {scan}", lambda: advshape.verify(f"out/{size}", scan)
+    printed = f"printed{size}.npy"
+    np.save(printed, advshape.scan(f"out/{size}/adversarial.stl", points=50_000 * size).points)
+    yield "`verify`", f"verify out/{size} {printed}", lambda: advshape.verify(f"out/{size}", printed)
     for name in ("none", *DEFENSES):
         line = f"evaluate {data} --up z --methods none --defenses {name} --model pointnet --out cli-{size}-{name}"
         options = {"models": "pointnet", "methods": "none", "defenses": name, **shared}
