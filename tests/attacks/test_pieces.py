@@ -9,6 +9,7 @@ from advshape.attacks.goal import Goal
 from advshape.attacks.loop import Adam
 from advshape.attacks.losses import chamfer_and_smoothing
 from advshape.attacks.plane_normals import plane_normals
+from advshape.attacks.plateau import Plateau
 from advshape.attacks.warp import Warp
 from advshape.geometry.print_checks import base_faces
 from advshape.kernels.backend import Backend
@@ -72,3 +73,14 @@ def test_a_warp_keeps_the_budget_and_the_bed(solid, seed):
     assert 0.02 < np.linalg.norm(moved - chair.vertices, axis=1).max() <= 0.1 + 1e-6
     assert moved[:, 2].min() > bed - 1e-7
     assert moved[chair.faces[feet], 2] == pytest.approx(bed, abs=1e-7)
+
+
+def steps_until_plateau(distances, patience=1):
+    plateau = Plateau(patience)
+    return next((step for step, distance in enumerate(distances, 1) if plateau.reached(0.0, distance)), None)
+
+
+def test_a_search_ends_only_after_a_lull_as_long_as_its_patience():
+    flat, falling = np.full(1000, 0.005), 0.05 * 0.999 ** np.arange(1000)
+    assert [steps_until_plateau(flat, patience) for patience in (1, 3)] == [150, 350]
+    assert steps_until_plateau(falling) is None

@@ -17,7 +17,8 @@ _DISTANCE_PER_ROUND_OF_PATIENCE = 0.004
 class Plateau:
     """Compares means over rounds of steps, since single steps are too noisy."""
 
-    def __init__(self) -> None:
+    def __init__(self, patience: int = 1) -> None:
+        self._patience = patience
         self._steps: list[tuple[float, float]] = []
         self._rounds: list[np.ndarray] = []
         self.is_far_from_safe = True
@@ -32,11 +33,11 @@ class Plateau:
         shortfalls, log_distances = np.transpose(self._rounds)
         self.is_far_from_safe = shortfalls[-1] > _NEARLY_SAFE
         if self.is_far_from_safe:
-            flat = shortfalls[-1] > _HOPELESS and _is_flat(shortfalls, 4, _LEAST_APPROACH_PER_ROUND)
+            flat = shortfalls[-1] > _HOPELESS and _is_flat(shortfalls, 4 * self._patience, _LEAST_APPROACH_PER_ROUND)
         else:
             cost = log_distances + _DISTANCE_PER_SHORTFALL * shortfalls
-            patience = int(np.clip(np.exp(log_distances[-1]) / _DISTANCE_PER_ROUND_OF_PATIENCE, 2, 6))
-            flat = _is_flat(cost[shortfalls <= _NEARLY_SAFE], patience, _LEAST_GAIN_PER_ROUND)
+            lull = int(np.clip(np.exp(log_distances[-1]) / _DISTANCE_PER_ROUND_OF_PATIENCE, 2, 6))
+            flat = _is_flat(cost[shortfalls <= _NEARLY_SAFE], lull * self._patience, _LEAST_GAIN_PER_ROUND)
         if flat:
             self._rounds.clear()
         return flat

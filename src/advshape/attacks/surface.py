@@ -33,20 +33,22 @@ class Surface:
     """The spacing of the control points, in radii. Smaller cells allow finer bumps."""
     clouds: int = 4
     """Drawn for each step."""
+    patience: int = 1
+    """Multiplies the length of the lull that ends the search."""
 
     needs_solid: ClassVar[bool] = True
     constraint: ClassVar[Constraint] = SURFACE
 
     def __post_init__(self) -> None:
-        if self.steps < 0 or self.rate <= 0 or self.clouds < 2:
-            raise InputError("surface needs steps of 0 or more, a positive rate, and at least 2 clouds.")
+        if self.steps < 0 or self.rate <= 0 or self.clouds < 2 or self.patience < 1:
+            raise InputError("surface needs steps of 0 or more, a positive rate and patience, and at least 2 clouds.")
         if not (0.03 <= self.cell <= 1 and 0 < self.reliability <= 1):
             raise InputError("surface needs a cell from 0.03 to 1, and a reliability above 0 and at most 1.")
 
     def run(self, task: Task) -> Proposal:
         assert task.solid is not None
         safety = NormalDist().inv_cdf(min(self.reliability, 0.999)) + _SPARE_SAFETY
-        problem, plateau = Deformation(task, task.solid, self.cell, self.clouds, safety), Plateau()
+        problem, plateau = Deformation(task, task.solid, self.cell, self.clouds, safety), Plateau(self.patience)
         optimiser, average = _SmoothAdam(self.rate * task.budget), problem.parameters.clone()
         best, step = None, 0
         for step in islice(descend(problem, optimiser), self.steps):
