@@ -10,11 +10,12 @@ from advshape.report.tables import Table, percent, with_interval
 Entry = Mapping[str, Any]
 _SETTING = ("model", "attacked", "method", "target")
 _DISTORTIONS = {
-    "mean_surface_distance": "surface distance",
-    "whole_cloud_l2_shift": "L2 shift",
-    "mean_distance_to_clean_points": "to clean points",
-    "points_added": "added",
-    "points_dropped": "dropped",
+    "surface distance": ("mean_surface_distance", "mean"),
+    "its median": ("mean_surface_distance", "median"),
+    "L2 shift": ("whole_cloud_l2_shift", "mean"),
+    "to clean points": ("mean_distance_to_clean_points", "mean"),
+    "added": ("points_added", "mean"),
+    "dropped": ("points_dropped", "mean"),
 }
 
 
@@ -90,18 +91,18 @@ def _results(entries: Sequence[Entry]) -> Table:
 
 
 def _attacks(entries: Sequence[Entry]) -> Table:
-    names = [name for name in _DISTORTIONS if any(name in e["distortion"] for e in entries)]
+    columns = {title: cell for title, cell in _DISTORTIONS.items() if any(cell[0] in e["distortion"] for e in entries)}
     rows = [
         [
             *_setting(e),
             e["known"],
-            *(f"{e['distortion'][name]['mean']:.3g}" if name in e["distortion"] else "" for name in names),
+            *(f"{e['distortion'][name][of]:.3g}" if name in e["distortion"] else "" for name, of in columns.values()),
             "" if e["mean_seconds"] is None else f"{e['mean_seconds']:.1f}",
         ]
         for e in entries
         if e["attacked"] == e["model"] or not any(o["model"] == e["attacked"] for o in entries)
     ]
-    header = [*_SETTING, "defence known", *(_DISTORTIONS[name] for name in names), "seconds"]
+    header = [*_SETTING, "defence known", *columns, "seconds"]
     return Table("Mean distortion and time", header, rows, "Time includes making solids and judging.")
 
 
