@@ -26,10 +26,10 @@ def print_means(records):
         rates = [verdict["success"] for verdict in verdicts if verdict["outcome"] in ("broken", "held")]
         if rates:
             error = np.std(rates) / len(rates) ** 0.5
-            print(f"{condition:<24}{np.mean(rates):.1%} ± {error:.1%} on {len(rates)} objects")
+            print(f"{condition:<40}{np.mean(rates):.1%} ± {error:.1%} on {len(rates)} objects")
     for name in records[0]["distortion"]:
         values = [record["distortion"][name] for record in records if name in record["distortion"]]
-        print(f"{name:<24}mean {np.mean(values):.4f}, largest {max(values):.4f}")
+        print(f"{name:<40}mean {np.mean(values):.4f}, largest {max(values):.4f}")
     print(f"printable {sum(bool(record['printable']) for record in records)} of {len(records)}")
     print(f"mean steps {np.mean([record['steps'] for record in records]):.0f}")
 
