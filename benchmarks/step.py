@@ -10,6 +10,7 @@ import torch
 import advshape
 from advshape.api.batches import run_each
 from advshape.attacks.base import Task
+from advshape.attacks.batch import Batch
 from advshape.attacks.goal import Goal
 from advshape.attacks.knn import KNN
 from advshape.attacks.loop import Adam
@@ -18,27 +19,33 @@ from advshape.geometry.cloud import CLOUD_SIZE
 from advshape.geometry.samples import SAMPLES
 from advshape.kernels.backend import Backend
 
+_PLAIN_BYTES_PER_OBJECT = 7.5e7
+
 
 def sample_clouds(count, points):
-    shapes = [advshape.load_shape(SAMPLES[index % len(SAMPLES)]) for index in range(count)]
-    return [shape.frame.cloud(shape.sample(points, np.random.default_rng(0))) for shape in shapes]
+    shapes = [advshape.load_shape(name) for name in SAMPLES[:count]]
+    clouds = [shape.frame.cloud(shape.sample(points, np.random.default_rng(0))) for shape in shapes]
+    return [clouds[index % len(clouds)] for index in range(count)]
 
 
 def fast_step(victim, objects, steps):
     """All 10,000 points. κ is infinite, so no step skips its backward pass."""
-
-    def work(cloud, report):
-        task = Task(victim, Goal(0), cloud, None, 0.1, False, None, 0, np.random.default_rng(0), None)
-        KNN(steps, confidence=np.inf).run(task)
-
-    clouds, start = sample_clouds(objects, CLOUD_SIZE), time.perf_counter()
-    list(run_each(work, clouds, side_by_side=True, description="", progress=False))
+    attack, clouds = KNN(steps, confidence=np.inf), sample_clouds(objects, CLOUD_SIZE)
+    tasks = [
+        Task(victim, Goal(0), cloud, None, 0.1, False, None, 0, np.random.default_rng(0), None) for cloud in clouds
+    ]
+    start = time.perf_counter()
+    if victim.runs_compiled:
+        list(run_each(lambda task, _: attack.run(task), tasks, side_by_side=True, description="", progress=False))
+    else:
+        attack.run_batch(Batch(tasks))
     return (time.perf_counter() - start) / objects / steps
 
 
 def plain_step(victim, batch):
-    """Dense float32 PyTorch. It moves only the victim's own number of points, as the public ports do."""
-    clean = torch.tensor(np.array([cloud.points for cloud in sample_clouds(batch, victim.points)])).float()
+    """Dense PyTorch at its default precision. Like the public ports, it moves only the victim's number of points."""
+    clean = torch.tensor(np.array([cloud.points for cloud in sample_clouds(batch, victim.points)]))
+    clean = clean.to(victim.device, torch.float32)
     moved, optimiser, times = clean.clone().requires_grad_(), Adam(KNN.rate), []
     for _ in range(7):
         start = time.perf_counter()
@@ -48,6 +55,7 @@ def plain_step(victim, batch):
         )
         loss = loss + KNN.chamfer_weight * chamfer
         optimiser.step(moved.detach(), *torch.autograd.grad((loss + KNN.smoothing_weight * smoothing).sum(), moved))
+        moved[0, 0, 0].item()  # Waits for a GPU.
         times.append((time.perf_counter() - start) / batch)
     return np.median(times[2:])
 
@@ -55,18 +63,27 @@ def plain_step(victim, batch):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="ssg-1024")
-    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--steps", type=int, help="default: 200 on the CPU, 1,000 on a GPU")
+    parser.add_argument("--device")
     args = parser.parse_args()
-    victim = advshape.load_victim(args.model)
-    fast_step(victim, 1, 3)
-    fast = {objects: fast_step(victim, objects, args.steps) for objects in (1, 8)}
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    plain = min(plain_step(victim, batch) for batch in (1, 2, 4, 8))
+    victim = advshape.load_victim(args.model, device=args.device)
+    on_gpu, fast = victim.device.type == "cuda", {}
+    for objects in (1, 8, 32, 128) if on_gpu else (1, 8):
+        fast_step(victim, objects, 3)
+        fast[objects] = fast_step(victim, objects, args.steps or (1000 if on_gpu else 200))
+    memory = (
+        torch.cuda.max_memory_reserved() / 1e9 if on_gpu else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    )
+    room = torch.cuda.mem_get_info()[0] / _PLAIN_BYTES_PER_OBJECT if on_gpu else 8
+    plain = {batch: plain_step(victim, batch) for batch in (1, 2, 4, 8, 32, 128, 512, 1024) if batch <= room}
+    best = min(plain, key=plain.get)
     print("| One step | ms an object | Times faster |\n|---|---|---|")
-    print(f"| Plain, at its best batch size | {1e3 * plain:.1f} | |")
+    print(f"| Plain, at its best batch size of {best} | {1e3 * plain[best]:.3g} | |")
     for objects, seconds in fast.items():
-        print(f"| Fast, {objects} at once | {1e3 * seconds:.1f} | {plain / seconds:.1f} |")
-    print(f"\n{torch.get_num_threads()} cores; peak memory of the fast runs {memory:.2f} GB")
+        print(f"| Fast, {objects} at once | {1e3 * seconds:.3g} | {plain[best] / seconds:.1f} |")
+    where = torch.cuda.get_device_name() if on_gpu else f"{torch.get_num_threads()} cores"
+    print(f"\n{where}; peak memory of the fast runs {memory:.2f} GB")
+    print("Plain, ms an object:", ", ".join(f"{1e3 * seconds:.3g} at {batch}" for batch, seconds in plain.items()))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy.stats import chisquare
 
 import advshape
+from advshape.geometry.cloud import many_subsets
 
 
 @pytest.mark.parametrize(("model", "target"), [("ssg-1024", None), ("pointnet", "likely")])
@@ -29,3 +31,12 @@ def test_points_move_outward_and_within_the_budget(quick_victim, method):
     assert np.linalg.norm(shifts, axis=1).max() == pytest.approx(0.02, abs=1e-6)
     assert (shifts * clean.normals).sum(1).min() > -1e-6
     assert (result.provenance["steps"], len(result.points)) == (150, 10_000)
+
+
+@pytest.mark.parametrize(("size", "count"), [(12, 4), (5, 8)])
+def test_subsets_are_uniform_and_independent(size, count, rng):
+    drawn = many_subsets(size, count, 6000, rng)
+    assert drawn.shape == (6000, count)
+    assert {len(set(row)) for row in drawn} == {min(size, count)}
+    pairs = np.bincount(drawn[:-1, 0] * size + drawn[1:, 0], minlength=size**2)
+    assert chisquare(pairs).pvalue > 0.001

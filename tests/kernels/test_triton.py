@@ -1,11 +1,14 @@
+"""On a GPU if there is one, or else in Triton's interpreter."""
+
 import os
 
 import pytest
 import torch
 
 from advshape.kernels.backend import Backend
-from advshape.kernels.grouping import ball_query, farthest_points
-from advshape.kernels.neighbours import nearest
+from advshape.kernels.cuda.pooling import fused, pooled_mlp
+from advshape.kernels.grouping import ball_query, farthest_points, take
+from advshape.kernels.pooled_mlp import Layers, PooledMLP
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 if DEVICE == "cpu":
@@ -32,6 +35,44 @@ def test_ball_query(xyz, radius):
     torch.testing.assert_close(searches.ball_query(xyz, xyz[:, 3:14], radius, 12), expected[:2])
 
 
-def test_nearest():
-    queries, xyz = torch.rand(2, 9, 3, device=DEVICE), torch.rand(2, 75, 3, device=DEVICE)
-    assert torch.equal(searches.nearest(queries, xyz, 4), nearest(queries, xyz, 4, Backend.PLAIN))
+@pytest.mark.parametrize(("points", "count"), [(75, 1), (64, 6), (65, 20), (9, 9)])
+def test_nearest_finds_each_of_equally_near_points_once(xyz, points, count):
+    queries, xyz = xyz[:, :19].round(decimals=1), xyz[:, :points].round(decimals=1)
+    found, distances = searches.nearest(queries, xyz, count), (queries[:, :, None] - xyz[:, None]).square().sum(3)
+    torch.testing.assert_close(distances.gather(2, found), distances.topk(count, largest=False).values)
+    assert found.sort().values.diff().all()
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_points_that_are_not_finite_give_rows_of_the_cloud(xyz):
+    xyz[0], xyz[1, 7] = torch.nan, torch.inf
+    searches.farthest_points(xyz, chosen := torch.empty(2, 5, dtype=torch.long, device=DEVICE))
+    for rows in (chosen, searches.ball_query(xyz, xyz[:, 5:9], 0.3, 12)[0], searches.nearest(xyz[:, :9], xyz, 3)):
+        assert 0 <= rows.min() <= rows.max() < 75
+
+
+@pytest.mark.parametrize("way", ["fused", "dense"])
+@pytest.mark.parametrize(("channels", "widths", "size"), [(0, (64, 64, 128), 32), (5, (24, 70, 33), 70)])
+def test_pooled_mlp_matches_the_plain_version(way, channels, widths, size):
+    (first, middle, last), features = widths, torch.randn(3, 75, channels)
+    shapes = (first, 3), (first, channels), (first,), (middle, first), (middle,), (last, middle)
+    layers = Layers(*(torch.randn(shape) / max(shape[-1], 1) ** 0.5 for shape in shapes))
+    points, upstream = torch.rand(3, 75, 3), torch.randn(3, 3, last)
+    groups = ball_query(points, points[:, :3], 0.6, size, Backend.PLAIN)
+
+    def on_device(xyz, features):
+        members, weights = groups.members.to(DEVICE), Layers(*(weight.to(DEVICE) for weight in layers))
+        offsets = take(xyz, members) - xyz[:, :3, None]
+        if way == "dense":
+            return pooled_mlp(offsets, features, members, weights, Backend.PLAIN)
+        return fused(offsets, features @ weights.feature.T if channels else None, members, weights, torch.float32)
+
+    def plain(xyz, features):
+        return PooledMLP()(xyz, features, xyz[:, :3], groups, layers, Backend.PLAIN)
+
+    found = []
+    for pool, device in ((on_device, DEVICE), (plain, "cpu")):
+        inputs = [part.to(device, copy=True).requires_grad_() for part in (points, features)]
+        pooled = pool(*inputs)
+        found.append([pooled, *torch.autograd.grad(pooled, inputs, upstream.to(device), materialize_grads=True)])
+    torch.testing.assert_close(*found, atol=2e-4, rtol=2e-4, check_device=False)

@@ -97,7 +97,7 @@ def attack_each(
             _named(o, source) if isinstance(o, InputError) else o for o, source in zip(outcomes, sources, strict=True)
         ]
 
-    size = batch_size(victim, method_for(True))
+    size = batch_size(victim, method_for(True), chosen.wants_solids)
     bundles = [shapes[first : first + size] for first in range(0, len(shapes), size)]
     side_by_side = all(model.runs_compiled for model in (victim, *models))
     for number, outcomes in run_each(work, bundles, side_by_side, "attacking", progress):

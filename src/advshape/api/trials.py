@@ -14,12 +14,16 @@ from advshape.errors import InputError, or_error
 from advshape.models.victim import Victim
 
 T = TypeVar("T")
-_GPU_BATCH = 32
+_GPU_BATCH, _FUSED_BATCH, _BATCH_WITH_SOLIDS = 32, 128, 8
 
 
-def batch_size(victim: Victim, method: Method) -> int:
+def batch_size(victim: Victim, method: Method, makes_solids: bool) -> int:
     """On the CPU, an object on each core is as fast as a batch, and doesn't depend on its neighbours' rounding."""
-    return _GPU_BATCH if victim.device.type != "cpu" and isinstance(method.attack, PointAttack) else 1
+    if victim.device.type == "cpu" or not isinstance(method.attack, PointAttack):
+        return 1
+    if makes_solids:  # That takes a core far longer than the attack takes a GPU, so it is spread over more workers.
+        return _BATCH_WITH_SOLIDS
+    return _FUSED_BATCH if victim.runs_fused and not method.traits.exact else _GPU_BATCH
 
 
 def run_trials(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import ClassVar, Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,9 +13,12 @@ from advshape.attacks.batch import Batch, PointAttack
 from advshape.attacks.loop import Adam, descend
 from advshape.attacks.losses import chamfer_and_smoothing
 from advshape.errors import InputError
-from advshape.geometry.cloud import subset
+from advshape.geometry.cloud import many_subsets, subset
 from advshape.kernels.backend import Backend
+from advshape.kernels.cuda.replay import Replay
+from advshape.kernels.grouping import take
 from advshape.kernels.shifts import outside_and_within
+from advshape.models.victim import Victim
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,18 @@ class MovedPoints:
     def __init__(self, settings: KNN, batch: Batch, backend: Backend = Backend.FAST) -> None:
         self.settings, self.batch, self.backend = settings, batch, backend
         self.parameters, self._subsets = torch.zeros_like(batch.clean), self._draw_subsets()
+        self._replay: Replay | None = None
 
     def loss(self) -> Tensor:
-        settings, batch, (rows, offsets) = self.settings, self.batch, next(self._subsets)
-        moved = batch.clean + self.parameters
-        chosen = moved.gather(1, rows)
+        rows, offsets = next(self._subsets)
+        if self._replay is None and isinstance(victim := self.batch.victim, Victim) and victim.can_be_replayed:
+            self._replay = Replay(self._loss, self.parameters, rows)
+        return self._replay(self.parameters, rows) if self._replay else self._loss(self.parameters, rows, offsets)
+
+    def _loss(self, shifts: Tensor, rows: Tensor, offsets: Tensor | None = None) -> Tensor:
+        settings, batch = self.settings, self.batch
+        moved = batch.clean + shifts
+        chosen = take(moved, rows)
         margin = batch.margin(chosen if offsets is None else chosen + offsets, self.backend, among=moved)
         among = moved if settings.neighbours_among == "all" else chosen
         chamfer, smoothing = chamfer_and_smoothing(
@@ -74,14 +83,14 @@ class MovedPoints:
         )
 
     def _draw_subsets(self) -> Iterator[tuple[Tensor, Tensor | None]]:
-        """Each step's [batch, points, 3] rows, and how far a defence moves them. They are drawn many steps ahead."""
+        """Each step's [batch, points] rows, and how far a defence moves them. They are drawn many steps ahead."""
         batch, (first, *_), count = self.batch, self.batch.tasks, self.batch.victim.points
         while opponent := first.sieving:
             kept = opponent.sieve(first.cloud.points + self.parameters[0].detach().cpu().numpy())
             for _ in range(opponent.refresh):
                 drawn = subset(len(kept.rows), count, first.rng)
                 rows, offsets = (torch.from_numpy(part[None, drawn]).to(batch.clean.device) for part in kept)
-                yield rows[..., None].expand(-1, -1, 3), offsets.float()
+                yield rows, offsets.float()
         while True:
-            ahead = batch.each(lambda task: np.stack([subset(len(task.cloud), count, task.rng) for _ in range(50)]))
-            yield from ((rows, None) for rows in ahead[..., None].expand(-1, -1, -1, 3).unbind(1))
+            ahead = batch.each(lambda task: many_subsets(len(task.cloud), count, 50, task.rng))
+            yield from ((rows, None) for rows in ahead.unbind(1))

@@ -73,6 +73,7 @@ def descend(problem: Problem, optimiser: Optimiser) -> Iterator[int]:
         with torch.no_grad():
             optimiser.step(problem.parameters, gradient)
             problem.parameters = problem.projected()
-        if (step % 50 == 0 or (step == 1 and gradient.is_cpu)) and not problem.parameters.isfinite().all():
+        # Just after an attack has sent its next 50 steps' data, a GPU has nothing queued to wait for.
+        if step % 50 == 1 and (step > 1 or gradient.is_cpu) and not problem.parameters.isfinite().all():
             raise InputError("the model's gradient is not finite.")
         yield step

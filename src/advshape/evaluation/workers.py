@@ -38,6 +38,12 @@ class Workers(AbstractContextManager["Workers"]):
         pass
 
 
+def default_count() -> int:
+    import loky
+
+    return min(loky.cpu_count(), _MOST_BY_DEFAULT)
+
+
 def start_workers(work: Work, as_bytes: Callable[[], bytes], count: int | None, scheduler: str | None) -> Workers:
     """`as_bytes` pickles `work`. Nothing is started until there is a job."""
     if count is not None and (count < 0 or scheduler):
@@ -78,9 +84,7 @@ class _Processes(Workers):
     """Each process has an executor of its own, so a crash is pinned on one job and disturbs no other."""
 
     def __init__(self, as_bytes: Callable[[], bytes], count: int | None) -> None:
-        import loky
-
-        self._as_bytes, self._count = lru_cache(as_bytes), count or min(loky.cpu_count(), _MOST_BY_DEFAULT)
+        self._as_bytes, self._count = lru_cache(as_bytes), count or default_count()
         self._executors: dict[int, Any] = {}
 
     def run(self, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:

@@ -7,10 +7,12 @@ from scipy.sparse.csgraph import connected_components
 from advshape.geometry.mesh import Indices, Mesh
 
 
-def adjacency(mesh: Mesh) -> csr_array:
-    """[vertices, vertices], non-zero along each directed edge."""
+def adjacency(mesh: Mesh, values: Indices | None = None) -> csr_array:
+    """[vertices, vertices], with ones or the `values` along the directed edges."""
     edges = mesh.faces.ravel(), np.roll(mesh.faces, -1, 1).ravel()
-    return coo_array((np.ones(mesh.faces.size), edges), shape=(len(mesh.vertices),) * 2).tocsr()
+    return coo_array(
+        (np.ones(mesh.faces.size) if values is None else values, edges), shape=(len(mesh.vertices),) * 2
+    ).tocsr()
 
 
 def part_labels(mesh: Mesh) -> Indices:
@@ -24,12 +26,16 @@ def part_count(mesh: Mesh) -> int:
 
 def is_watertight(mesh: Mesh) -> bool:
     """Every edge is used once in each direction, and the faces around each vertex form one fan."""
-    import igl
-
-    edges = adjacency(mesh)
-    return bool(
-        edges.nnz == mesh.faces.size > 0 and (edges != edges.T).nnz == 0 and igl.is_vertex_manifold(mesh.faces).all()
-    )
+    corners = np.arange(mesh.faces.size)
+    edges = adjacency(mesh, corners + 1)
+    twins = edges.T.tocsr()
+    is_paired = np.array_equal(edges.indptr, twins.indptr) and np.array_equal(edges.indices, twins.indices)
+    if not (is_paired and edges.nnz == len(corners) > 0):
+        return False
+    # The edge that follows an edge's twin leaves the same vertex, one face further round.
+    following = np.roll(corners.reshape(-1, 3), -1, 1).ravel()
+    turns = coo_array((edges.data, (edges.data - 1, following[twins.data - 1])), shape=(len(corners),) * 2)
+    return bool(connected_components(turns, directed=False)[0] == np.count_nonzero(np.diff(edges.indptr)))
 
 
 def crossings(mesh: Mesh) -> Indices:

@@ -1,6 +1,6 @@
 """Choosing centres and the points around them, as PointNet++ does."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,7 +22,22 @@ class Groups(NamedTuple):
 def take(rows: Tensor, index: Tensor) -> Tensor:
     """rows[b, index[b, ...]] for [batch, points, channels] rows."""
     flat = index.reshape(len(rows), -1, 1).expand(-1, -1, rows.shape[-1])
-    return rows.gather(1, flat).view(*index.shape, rows.shape[-1])
+    taken = _RepeatableGather.apply(rows, flat) if rows.is_cuda and rows.requires_grad else rows.gather(1, flat)
+    return taken.view(*index.shape, rows.shape[-1])
+
+
+class _RepeatableGather(torch.autograd.Function):
+    """A GPU adds up a row's gradients in any order. Summed in double precision, they round to the same float."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, index: Tensor) -> Tensor:
+        ctx.shape, ctx.index = rows.shape, index
+        return rows.gather(1, index)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
+        sums = upstream.new_zeros(ctx.shape, dtype=torch.float64)
+        return sums.scatter_add_(1, ctx.index, upstream.double()).to(upstream.dtype), None
 
 
 def squared_distances(a: Tensor, b: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ class PackCache(Generic[T]):
 
     def get(self, weights: Sequence[Tensor], backend: Backend, pack: Callable[[bool], T]) -> T:
         """`pack` is told whether to use 16-bit numbers."""
-        half = backend in (Backend.FAST, Backend.SURFACE) and (HAS_BFLOAT16 or HAS_FIXED_POINT)
+        half = backend.allows_16_bits and (HAS_BFLOAT16 or HAS_FIXED_POINT)
         state = [(weight.data_ptr(), weight._version) for weight in weights]
         if half not in self._entries or self._entries[half][0] != state:
             self._entries[half] = state, pack(half)

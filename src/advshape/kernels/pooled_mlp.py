@@ -22,6 +22,7 @@ from advshape.kernels.cpu.pool_backward import (
 from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, Trace, forward
 from advshape.kernels.cpu.products import as_panels
 from advshape.kernels.cpu.vector_ir import WIDTH
+from advshape.kernels.cuda import pooling
 from advshape.kernels.grouping import Groups, take
 from advshape.kernels.packing import PackCache
 from advshape.kernels.threads import core_count, for_each, in_chunks
@@ -106,13 +107,15 @@ class PooledMLP:
         The last layer's bias and activation are left to the caller: they commute with the maximum.
         """
         groups = groups if backend is Backend.SURFACE else groups._replace(radius=0.0)
+        if backend.uses_cuda_for(xyz):
+            return pooling.pooled_mlp(_offsets(xyz, centres, groups), features, groups.members, layers, backend)
         if not backend.is_compiled_for(xyz):
-            return _plain(xyz, features, centres, groups, layers)
+            return _plain(_offsets(xyz, centres, groups), features, groups.members, layers)
         packed = self._cache.get(layers, backend, lambda half: PackedLayers(layers, half))
         return _Compiled.apply(groups, packed, xyz, features, centres, *layers)
 
 
-def _plain(xyz: Tensor, features: Tensor, centres: Tensor, groups: Groups, layers: Layers) -> Tensor:
+def _offsets(xyz: Tensor, centres: Tensor, groups: Groups) -> Tensor:
     offsets = take(xyz, groups.members) - centres[:, :, None]
     if groups.radius and offsets.requires_grad:
         edge = (
@@ -120,7 +123,11 @@ def _plain(xyz: Tensor, features: Tensor, centres: Tensor, groups: Groups, layer
         ).clamp(0, 1)
         outward = F.normalize(offsets.detach(), dim=-1)
         offsets.register_hook(lambda gradient: gradient - edge * (gradient * outward).sum(-1, keepdim=True) * outward)
-    rows = torch.cat([offsets, take(features, groups.members)], -1)
+    return offsets
+
+
+def _plain(offsets: Tensor, features: Tensor, members: Tensor, layers: Layers) -> Tensor:
+    rows = torch.cat([offsets, take(features, members)], -1)
     first = torch.cat([layers.position, layers.feature], 1)
     rows = F.conv2d(rows.permute(0, 3, 1, 2), first[..., None, None], layers.first_bias).relu()
     rows = F.conv2d(rows, layers.middle[..., None, None], layers.middle_bias).relu()

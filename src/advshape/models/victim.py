@@ -5,7 +5,7 @@ import hashlib
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from advshape.errors import InputError, unknown_name
 from advshape.geometry.axes import to_z_up, turns
 from advshape.geometry.frame import Frame
 from advshape.kernels.backend import Backend
+from advshape.kernels.cuda.support import runs_triton
 from advshape.kernels.scaling import in_unit_sphere
 from advshape.models.network import Network
 
@@ -115,6 +116,17 @@ class Victim:
         return isinstance(self.module, Network) and self.device.type == "cpu"
 
     @property
+    def runs_fused(self) -> bool:
+        """Whether a search keeps its activations out of the GPU's memory, so that large batches fit."""
+        return self.can_be_replayed and runs_triton(self.device) and bool(cast(Network, self.module).stages())
+
+    @property
+    def can_be_replayed(self) -> bool:
+        """Whether it can be part of a CUDA graph. A user's own code might wait for the GPU, or branch on its values."""
+        is_all_ours = isinstance(self.module, Network) and self.preprocess in _PREPROCESSING.values()
+        return is_all_ours and self.device.type == "cuda"
+
+    @property
     def placement(self) -> tuple[float, ...]:
         """Equal for views of one victim that treat a cloud alike."""
         scale, origin = self._to_true_size
@@ -161,6 +173,7 @@ class Victim:
         self._leave_training_mode()
         if self._to_own_axes.device != (device := self.device):
             self._to_own_axes = self._to_own_axes.to(device)
+            self._to_true_size = self._to_true_size[0], self._to_true_size[1].to(device)
         clouds, axes, (scale, origin) = clouds.to(device), self._to_own_axes, self._to_true_size
         if self.has_fixed_size and clouds.shape[1] != self.points:
             clouds = self._filled(clouds)

@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from advshape.api.runs.jobs import AttackStep, Bench, Glance, Job, Labelled, Thresholds
 from advshape.api.runs.records import row_fields
@@ -17,7 +19,7 @@ from advshape.evaluation.rows import NONE, CleanRow, Row, Setting
 from advshape.evaluation.store import Outcome, RunFolder, digest
 from advshape.evaluation.user_code import package_digest, pickled
 from advshape.evaluation.verdict import Verdict
-from advshape.evaluation.workers import Crash, start_workers
+from advshape.evaluation.workers import Crash, default_count, start_workers
 from advshape.formats.items import Item
 from advshape.progress import bar
 
@@ -26,6 +28,17 @@ Step = Glance | AttackStep
 Work = Sequence[tuple[Step, Sequence[Item]]]
 Record = dict[str, Any]
 _GLANCES_PER_JOB = 8
+_GPU_BYTES_PER_WORKER = 5 * 10**9
+
+
+def _default_workers(bench: Bench) -> int:
+    """Workers share a GPU as far as its memory goes, unless it runs a user's module, whose needs are unknown."""
+    count = default_count()
+    for victim in bench.victims.values():
+        if victim.device.type != "cpu":
+            room = torch.cuda.mem_get_info(victim.device)[0] // _GPU_BYTES_PER_WORKER if victim.runs_fused else 0
+            count = min(count, room) if room > 1 else 0
+    return count
 
 
 class Run(AbstractContextManager["Run"]):
@@ -34,8 +47,8 @@ class Run(AbstractContextManager["Run"]):
         self.thresholds: Thresholds = {}
         self.adversarial: Mapping[str, Item] = {}
         """Another tool's cloud for each object's name."""
-        if workers is None and not scheduler and any(v.device.type != "cpu" for v in bench.victims.values()):
-            workers = 0
+        if workers is None and not scheduler:
+            workers = _default_workers(bench)
         self._workers = start_workers(bench, lambda: pickled(bench, code_of(bench)), workers, scheduler)
         self._digests: dict[Item, str] = {}
         self.is_saving = False
@@ -125,8 +138,8 @@ class Run(AbstractContextManager["Run"]):
             for size in [self._objects_per_job(step)]
             for first in range(0, len(pairs), size)
         ]
-        # An object's jobs go together, so that a worker makes its solid once.
-        for step, pairs in sorted(bundles, key=lambda bundle: bundle[1][0][1].row):
+        # Long jobs go first. An object's jobs go together, so that a worker makes its solid once.
+        for step, pairs in sorted(bundles, key=lambda bundle: (-len(bundle[1]), bundle[1][0][1].row)):
             read = {pair: or_error(self._labelled, pair[1]) for pair in pairs}
             records.update({key: {"error": str(e)} for (key, _), e in read.items() if isinstance(e, InputError)})
             if good := {pair: found for pair, found in read.items() if not isinstance(found, InputError)}:
@@ -135,7 +148,9 @@ class Run(AbstractContextManager["Run"]):
     def _objects_per_job(self, step: Step) -> int:
         if isinstance(step, Glance):
             return _GLANCES_PER_JOB if self.bench.is_shuffled else 1
-        return batch_size(self.bench.victims[step.attacked[0]], self.bench.methods[step.method])
+        bench = self.bench
+        makes_solids = replace(bench.settings, conditions=step.conditions).wants_solids or not bench.is_shuffled
+        return batch_size(bench.victims[step.attacked[0]], bench.methods[step.method], makes_solids)
 
     def _labelled(self, item: Item) -> Labelled:
         other = self.adversarial.get(item.name)

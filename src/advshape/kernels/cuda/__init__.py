@@ -1,1 +1,1 @@
-"""Triton kernels. They have run only in its interpreter, so ADVSHAPE_TRITON=1 must ask for them."""
+"""What runs on an NVIDIA GPU. Only `searches` and `fused` import Triton."""

@@ -1,0 +1,82 @@
+"""The GPU's results, against the CPU's."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+
+import advshape
+from advshape.attacks.base import Task
+from advshape.attacks.batch import Batch
+from advshape.attacks.goal import Goal
+from advshape.attacks.knn import KNN, MovedPoints
+from advshape.attacks.loop import Adam, descend
+from advshape.kernels import backend as backends
+from advshape.kernels.backend import Backend
+from advshape.models.layouts import ARCHITECTURES
+from advshape.models.network import Options
+from advshape.models.pointnet import PointNet
+from advshape.models.victim import Victim
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+NETWORKS = {**ARCHITECTURES, "t-nets": lambda options: PointNet(options, True, True)}
+
+
+@pytest.fixture(params=["triton", "no triton"])
+def _with_and_without_triton(request, monkeypatch):
+    if request.param == "no triton":
+        monkeypatch.setattr(backends, "runs_triton", lambda device: False)
+
+
+def logits_and_gradient(classify, points, device, backend):
+    points = torch.tensor(points, device=device, requires_grad=True)
+    logits = classify(points, backend)
+    return logits.detach().cpu(), torch.autograd.grad(logits[:, 0].sum(), points)[0].flatten().cpu()
+
+
+@pytest.mark.usefixtures("_with_and_without_triton")
+@pytest.mark.parametrize("name", NETWORKS)
+def test_networks_agree(name, clouds):
+    network = NETWORKS[name](Options(40)).eval().requires_grad_(False)
+    expected = logits_and_gradient(network, clouds[1][:4], "cpu", Backend.EXACT)
+    found = logits_and_gradient(network.cuda(), clouds[1][:4], "cuda", Backend.EXACT)
+    assert (found[0] - expected[0]).norm() < 1e-4 * expected[0].norm()
+    assert torch.cosine_similarity(found[1], expected[1], 0) > 0.995
+
+
+@pytest.mark.usefixtures("_with_and_without_triton")
+@pytest.mark.parametrize("backend", [Backend.FAST, Backend.SURFACE])
+def test_searching_stays_close(backend, clouds):
+    expected, found = (
+        logits_and_gradient(advshape.load_victim(device=device).logits, clouds[1], device, backend)
+        for device in ("cpu", "cuda")
+    )
+    torch.testing.assert_close(found[0], expected[0], atol=0.25, rtol=0)
+    assert torch.cosine_similarity(found[1], expected[1], 0) > 0.9
+
+
+def shifts_after(steps):
+    victim, tasks = advshape.load_victim(), []
+    for name in ("chair", "bottle"):
+        shape, rng = advshape.load_shape(name), np.random.default_rng(0)
+        cloud, goal = shape.frame.cloud(shape.sample(10_000, rng)), Goal(victim.class_index(name))
+        tasks.append(Task(victim, goal, cloud, None, 0.1, False, None, 0, rng, None))
+    problem = MovedPoints(KNN(), Batch(tasks))
+    list(islice(descend(problem, Adam(0.001)), steps))
+    return problem.parameters
+
+
+@pytest.mark.usefixtures("_with_and_without_triton")
+def test_a_replayed_attack_takes_the_very_same_steps(monkeypatch):
+    replayed = shifts_after(120)
+    monkeypatch.setattr(Victim, "can_be_replayed", False)
+    assert replayed.abs().max() > 0.01
+    assert torch.equal(replayed, shifts_after(120))
+
+
+def test_workers_share_the_gpu_and_change_nothing(npz_set, tmp_path):
+    settings = {"methods": "knn:steps=300,rate=0.004,pgd", "conditions": "points", "per_class": 1}
+    here, there = (advshape.evaluate(npz_set, tmp_path / str(n), workers=n, **settings).summary for n in (0, 2))
+    assert here["results"] == there["results"]
+    assert here["results"][0]["success"]["rate"] > 0.5
