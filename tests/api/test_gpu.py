@@ -80,3 +80,14 @@ def test_workers_share_the_gpu_and_change_nothing(npz_set, tmp_path):
     here, there = (advshape.evaluate(npz_set, tmp_path / str(n), workers=n, **settings).summary for n in (0, 2))
     assert here["results"] == there["results"]
     assert here["results"][0]["success"]["rate"] > 0.5
+
+
+def test_objects_side_by_side_match_those_attacked_alone():
+    """One-sided clouds get `knn`, so a graph is recorded while another thread uses the GPU."""
+    sheet = np.random.default_rng(0).uniform(-1, 1, (4000, 3))
+    sheet[:, 2] = sheet[:, 0] ** 2 / 3
+    victim, shapes = advshape.load_victim(), ["bottle", sheet, "chair", sheet * [1, 0.5, 1]]
+    together = advshape.attack(victim, shapes, steps=60)
+    assert [result.to_json()["method"] for result in together] == ["surface", "knn"] * 2
+    for shape, result in zip(shapes[:2], together, strict=False):
+        np.testing.assert_array_equal(result.points, advshape.attack(victim, shape, steps=60).points)

@@ -1,6 +1,9 @@
 """On a GPU if there is one, or else in Triton's interpreter."""
 
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -14,6 +17,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 if DEVICE == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"
 searches = pytest.importorskip("advshape.kernels.cuda.searches")
+pytestmark = pytest.mark.filterwarnings("ignore:invalid value")  # The interpreter, on the infinite padding.
 
 
 @pytest.fixture
@@ -43,7 +47,6 @@ def test_nearest_finds_each_of_equally_near_points_once(xyz, points, count):
     assert found.sort().values.diff().all()
 
 
-@pytest.mark.filterwarnings("ignore:invalid value")
 def test_points_that_are_not_finite_give_rows_of_the_cloud(xyz):
     xyz[0], xyz[1, 7] = torch.nan, torch.inf
     searches.farthest_points(xyz, chosen := torch.empty(2, 5, dtype=torch.long, device=DEVICE))
@@ -76,3 +79,9 @@ def test_pooled_mlp_matches_the_plain_version(way, channels, widths, size):
         pooled = pool(*inputs)
         found.append([pooled, *torch.autograd.grad(pooled, inputs, upstream.to(device), materialize_grads=True)])
     torch.testing.assert_close(*found, atol=2e-4, rtol=2e-4, check_device=False)
+
+
+def test_kernels_compile_for_a_card():
+    program, environment = Path(__file__).with_name("compile_for_gpu.py"), {**os.environ, "TRITON_INTERPRET": "0"}
+    run = subprocess.run([sys.executable, program], env=environment, capture_output=True, text=True)
+    assert run.stdout.split() == ["_farthest", "_ball", "_nearest", "_forward", "_backward"], run.stderr

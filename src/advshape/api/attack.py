@@ -99,7 +99,7 @@ def attack_each(
 
     size = batch_size(victim, method_for(True), chosen.wants_solids)
     bundles = [shapes[first : first + size] for first in range(0, len(shapes), size)]
-    side_by_side = all(model.runs_compiled for model in (victim, *models))
+    side_by_side = all(model.runs_compiled or (size == 1 and model.runs_fused) for model in (victim, *models))
     for number, outcomes in run_each(work, bundles, side_by_side, "attacking", progress):
         yield from enumerate(outcomes, number * size)
 

@@ -1,5 +1,6 @@
 """The kNN attack of Tsai et al., "Robust Adversarial Objects against Deep Learning Models" (AAAI 2020)."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -10,15 +11,18 @@ from torch import Tensor
 
 from advshape.attacks.base import Proposal
 from advshape.attacks.batch import Batch, PointAttack
-from advshape.attacks.loop import Adam, descend
+from advshape.attacks.loop import STEPS_PER_CHECK, Adam, descend
 from advshape.attacks.losses import chamfer_and_smoothing
 from advshape.errors import InputError
-from advshape.geometry.cloud import many_subsets, subset
+from advshape.geometry.cloud import many_subsets
 from advshape.kernels.backend import Backend
 from advshape.kernels.cuda.replay import Replay
 from advshape.kernels.grouping import take
 from advshape.kernels.shifts import outside_and_within
 from advshape.models.victim import Victim
+
+Subset = tuple[Tensor, Tensor | None]
+"""One step's [batch, points] rows, and how far a defence moves them."""
 
 
 @dataclass(frozen=True)
@@ -54,11 +58,11 @@ class MovedPoints:
 
     def __init__(self, settings: KNN, batch: Batch, backend: Backend = Backend.FAST) -> None:
         self.settings, self.batch, self.backend = settings, batch, backend
-        self.parameters, self._subsets = torch.zeros_like(batch.clean), self._draw_subsets()
+        self.parameters, self._drawn = torch.zeros_like(batch.clean), deque[Subset]()
         self._replay: Replay | None = None
 
     def loss(self) -> Tensor:
-        rows, offsets = next(self._subsets)
+        rows, offsets = self._next_subset()
         if self._replay is None and isinstance(victim := self.batch.victim, Victim) and victim.can_be_replayed:
             self._replay = Replay(self._loss, self.parameters, rows)
         return self._replay(self.parameters, rows) if self._replay else self._loss(self.parameters, rows, offsets)
@@ -82,15 +86,18 @@ class MovedPoints:
             self.parameters, self.batch.normals, self.batch.budget, self.settings.inward, self.backend
         )
 
-    def _draw_subsets(self) -> Iterator[tuple[Tensor, Tensor | None]]:
-        """Each step's [batch, points] rows, and how far a defence moves them. They are drawn many steps ahead."""
+    def _next_subset(self) -> Subset:
+        if not self._drawn:
+            self._drawn.extend(self._subsets_ahead())
+        return self._drawn.popleft()
+
+    def _subsets_ahead(self) -> Iterator[Subset]:
         batch, (first, *_), count = self.batch, self.batch.tasks, self.batch.victim.points
-        while opponent := first.sieving:
+        if opponent := first.sieving:
             kept = opponent.sieve(first.cloud.points + self.parameters[0].detach().cpu().numpy())
-            for _ in range(opponent.refresh):
-                drawn = subset(len(kept.rows), count, first.rng)
+            for drawn in many_subsets(len(kept.rows), count, opponent.refresh, first.rng):
                 rows, offsets = (torch.from_numpy(part[None, drawn]).to(batch.clean.device) for part in kept)
                 yield rows, offsets.float()
-        while True:
-            ahead = batch.each(lambda task: many_subsets(len(task.cloud), count, 50, task.rng))
+        else:
+            ahead = batch.each(lambda task: many_subsets(len(task.cloud), count, STEPS_PER_CHECK, task.rng))
             yield from ((rows, None) for rows in ahead.unbind(1))

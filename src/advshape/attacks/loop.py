@@ -12,6 +12,9 @@ from advshape.errors import InputError
 from advshape.kernels.adam import Moments, adam_update
 from advshape.kernels.backend import Backend
 
+STEPS_PER_CHECK = 50
+"""The check waits for a GPU. It comes just after the step in which `knn` waits anyway, to send its subsets."""
+
 
 class Problem(Protocol):
     """A parameterisation, a loss and a projection."""
@@ -73,7 +76,6 @@ def descend(problem: Problem, optimiser: Optimiser) -> Iterator[int]:
         with torch.no_grad():
             optimiser.step(problem.parameters, gradient)
             problem.parameters = problem.projected()
-        # Just after an attack has sent its next 50 steps' data, a GPU has nothing queued to wait for.
-        if step % 50 == 1 and (step > 1 or gradient.is_cpu) and not problem.parameters.isfinite().all():
+        if step % STEPS_PER_CHECK == 1 and (step > 1 or gradient.is_cpu) and not problem.parameters.isfinite().all():
             raise InputError("the model's gradient is not finite.")
         yield step

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import cache
+from threading import Lock
 
 import torch
 from torch import Tensor
 
 _stream_on = cache(torch.cuda.Stream)  # Every new stream would keep a workspace of its own.
+_recording = Lock()
 
 
 class Replay:
@@ -20,10 +22,10 @@ class Replay:
             parameters = self._inputs[0].detach().requires_grad_()
             return torch.autograd.grad(loss(parameters, *self._inputs[1:]), parameters)[0]
 
-        torch.cuda.synchronize(device)
-        with torch.enable_grad(), torch.cuda.device(device), torch.cuda.stream(stream):
+        with _recording, torch.enable_grad(), torch.cuda.device(device), torch.cuda.stream(stream):
+            torch.cuda.synchronize()
             gradient()  # Kernels can't be compiled while they are being recorded.
-            with torch.cuda.graph(self._graph, stream=stream):
+            with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
                 self._gradient = gradient()
 
     def __call__(self, parameters: Tensor, *others: Tensor) -> Tensor:

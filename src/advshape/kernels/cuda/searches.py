@@ -49,8 +49,11 @@ def _ball(
     block: tl.constexpr,
 ) -> None:
     group, rows = tl.program_id(0).to(tl.int64), tl.arange(0, block)
-    held = _points(xyz + group // groups * points * 3, rows, points)
-    inside = (_squared_distances(held, centres + 3 * group) <= limit).to(tl.int32)
+    x, y, z = _points(xyz + group // groups * points * 3, rows, points)
+    a, b, c = tl.load(centres + 3 * group), tl.load(centres + 3 * group + 1), tl.load(centres + 3 * group + 2)
+    # The plain version's form, so that all versions round alike at the ball's edge.
+    distances = (a * a + b * b + c * c) + (x * x + y * y + z * z) - 2 * tl.fma(c, z, tl.fma(b, y, a * x))
+    inside = (distances <= limit).to(tl.int32)
     slots, found = tl.cumsum(inside, 0) - 1, tl.sum(inside, 0)
     first = tl.min(tl.where(inside > 0, rows, points), 0) % points
     tl.store(members + group * size + slots, rows, (inside > 0) & (slots < size))
@@ -107,7 +110,9 @@ def ball_query(xyz: Tensor, centres: Tensor, radius: float, size: int) -> tuple[
     members, counts = (xyz.new_empty(*centres.shape[:2], *tail, dtype=torch.long) for tail in ([size], []))
     sizes = xyz.shape[1], centres.shape[1], radius**2, size
     with torch.cuda.device_of(xyz):
-        _ball[(counts.numel(),)](xyz.contiguous(), centres.contiguous(), members, counts, *sizes, **_sized(xyz))
+        _ball[(counts.numel(),)](
+            xyz.contiguous(), centres.contiguous(), members, counts, *sizes, enable_fp_fusion=False, **_sized(xyz)
+        )
     return members, counts
 
 

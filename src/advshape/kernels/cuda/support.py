@@ -20,9 +20,11 @@ def runs_triton(device: torch.device) -> bool:
     if os.environ.get("ADVSHAPE_TRITON") == "0" or not has_bfloat16(device):
         return False
     try:
-        from triton.runtime import driver
+        import triton
 
-        driver.active.get_current_target()
+        if tuple(map(int, triton.__version__.split(".")[:2])) < (3, 6):
+            raise ImportError("the kernels need version 3.6 or later.")
+        triton.runtime.driver.active.get_current_target()
     except Exception as error:
         log.warning("Triton can't run here, so the GPU will be slower: %s", str(error).partition("\n")[0])
         return False

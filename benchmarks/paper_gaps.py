@@ -1,0 +1,52 @@
+"""Where `advshape reproduce` differs from the paper's Tables 2 to 6: its objects under variants of the attack."""
+
+from pathlib import Path
+
+from paper_study import Study, arguments, kept, on_all_cores, victim_on_cpu
+from paper_variants import VARIANTS
+
+from advshape.defenses.loading import load_defense
+from advshape.defenses.pipeline import UNDEFENDED
+from advshape.evaluation import paper
+from advshape.evaluation.summary import tally
+from advshape.evaluation.verdict import decide
+
+CHECKS = {
+    "Points": ("points", UNDEFENDED, 16),
+    "Closest": ("closest", UNDEFENDED, 16),
+    "Uniform": ("uniform", UNDEFENDED, 16),
+    "10 votes": ("closest", load_defense(paper.voting()), 4),
+    "SOR": ("points", load_defense(paper.sor()), 8),
+}
+
+
+def verdicts(study, model, variant, target):
+    def of_object(entry):
+        name, (goal, shifts) = entry
+        judge, path = study.judge(model, name, goal, shifts), study.folder / Path(model).stem / name
+        controls = kept(path, lambda: [judge.answers(c, False, *rest) for c, *rest in CHECKS.values()])
+        shown = [judge.answers(c, True, *rest) for c, *rest in CHECKS.values()]
+        return [decide(victim_on_cpu(model).classes, goal, *pair) for pair in zip(controls, shown, strict=True)]
+
+    path = study.folder / f"{Path(model).stem} {variant} {target} verdicts"
+    return kept(path, lambda: on_all_cores(of_object, study.attacked(model, variant, target).items()))
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["ours", "released"])
+    parser.add_argument("--targets", nargs="+", choices=paper.TARGETS, default=paper.TARGETS)
+    args = parser.parse_args()
+    study = Study(args.objects, args.run)
+    print(f"| Variant | Target | {' | '.join(CHECKS)} |\n|---|---|{'---|' * len(CHECKS)}")
+    for variant in args.variants:
+        for target in args.targets:
+            rates = [
+                tally(column)["success"] for column in zip(*verdicts(study, args.model, variant, target), strict=True)
+            ]
+            cells = " | ".join(f"{100 * rate['rate']:.1f} of {rate['objects']}" for rate in rates)
+            print(f"| {variant} | {target} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

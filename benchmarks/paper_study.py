@@ -1,0 +1,92 @@
+"""The objects of an `advshape reproduce` run, attacked again. Each stage is kept in the run's folder.
+
+Meshes are the bare Poisson surfaces, as in the paper, and not the printable solids that are made from them.
+"""
+
+import argparse
+import csv
+import pickle
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from loky import get_reusable_executor
+from paper_variants import VARIANTS
+
+import advshape
+from advshape.api.goals import choose_goal
+from advshape.api.methods import load_method
+from advshape.api.settings import AttackSettings
+from advshape.api.subject import subject_for
+from advshape.atomic import replacing
+from advshape.attacks.base import Task
+from advshape.attacks.batch import Batch
+from advshape.evaluation.conditions import Specimen
+from advshape.evaluation.judge import Case, Judge
+from advshape.geometry.normals import transfer_normals
+from advshape.geometry.poisson import reconstruct
+from advshape.geometry.scanner import Scanner
+
+
+@cache
+def victim_on_cpu(model="ssg-1024"):
+    return advshape.load_victim(model, device="cpu")
+
+
+def kept(path, make, *arguments):
+    if not path.exists():
+        with replacing(path) as draft:
+            draft.write_bytes(pickle.dumps(make(*arguments)))
+    return pickle.loads(path.read_bytes())
+
+
+def on_all_cores(work, items):
+    return list(get_reusable_executor(env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}).map(work, items))
+
+
+class Study:
+    def __init__(self, objects, run):
+        with (run / "results.csv").open() as table:
+            self.labels = {row["object"]: row["label"] for row in csv.DictReader(table) if row["method"] == "knn"}
+        self.objects, self.folder = objects, run / "gaps"
+
+    def subject(self, name):
+        def make():
+            shape, method = advshape.load_shape(self.objects / name, "z"), load_method("knn")
+            return subject_for(shape, victim_on_cpu(), 1024, lambda _: method, AttackSettings())[0]
+
+        return kept(self.folder / "clean" / name, make)
+
+    def task(self, victim, target, name):
+        subject, settings = self.subject(name), AttackSettings(None if target == "none" else target, self.labels[name])
+        cloud, rng_for = subject.clean.cloud, partial(subject.shape.rng, 0)
+        clean = torch.from_numpy(victim.scores(cloud.subsets(16, victim.points, rng_for("label")))).softmax(1).mean(0)
+        goal = choose_goal(victim, settings, clean.numpy(), rng_for("target"))
+        return Task(victim, goal, cloud, None, 0.1, False, None, 0, rng_for("attack"), None)
+
+    def attacked(self, model, variant, target):
+        """Each object's goal and shifts."""
+
+        def make():
+            on_all_cores(self.subject, self.labels)
+            victim = advshape.load_victim(model)
+            tasks = [self.task(victim, target, name) for name in self.labels]
+            found = zip(self.labels, tasks, VARIANTS[variant].run_batch(Batch(tasks)), strict=True)
+            return {name: (t.goal, (made.points - t.cloud.points).astype(np.float16)) for name, t, made in found}
+
+        return kept(self.folder / f"{Path(model).stem} {variant} {target}", make)
+
+    def judge(self, model, name, goal, shifts):
+        subject = self.subject(name)
+        cloud = transfer_normals(subject.clean.cloud.points + shifts, subject.clean.cloud)
+        case = Case(goal, subject.clean, Specimen(cloud, reconstruct(cloud)), Scanner(subject.printer.mm), False, False)
+        return Judge(victim_on_cpu(model), case, partial(subject.shape.rng, 0))
+
+
+def arguments(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("objects", type=Path)
+    parser.add_argument("run", type=Path, help="the folder that `advshape reproduce` wrote")
+    parser.add_argument("--model", default="ssg-1024")
+    return parser

@@ -1,0 +1,62 @@
+"""The paper's attack with one thing changed at a time, for `paper_gaps.py`."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import torch
+import torch.nn.functional as F
+
+from advshape.attacks.knn import KNN, MovedPoints
+from advshape.attacks.loop import Adam, descend
+from advshape.kernels.shifts import dots, within_budget
+
+
+@dataclass(frozen=True)
+class ReleasedCode(KNN):
+    """Where the paper's released code differs from its text. Each difference can be switched off."""
+
+    chamfer_weight: float = 3.0
+    smoothing_weight: float = 5.0
+    outlier_sigmas: float = 1.05
+    squared_radius: bool = True
+    """While attacking, it divides a cloud by the square of its radius."""
+    loose_projection: bool = True
+    """Every tenth step, it multiplies an inward shift by a unit tangent, element by element."""
+
+    def run_batch(self, batch):
+        problem = (LooselyProjected if self.loose_projection else MovedPoints)(self, batch)
+        if self.squared_radius:
+            batch.victim = batch.victim.without_rescaling()
+            logits = batch.logits
+            batch.logits = lambda points, *others: logits(over_squared_radius(points), *others)
+        list(islice(descend(problem, Adam(self.rate)), self.steps))
+        return batch.proposals(batch.clean + problem.parameters, self.steps)
+
+
+class LooselyProjected(MovedPoints):
+    steps = 0
+
+    def projected(self):
+        self.steps += 1
+        if self.steps % 10:
+            return self.parameters
+        shifts, normals = self.parameters, self.batch.normals
+        outward = dots(shifts, normals)
+        tangents = F.normalize(shifts - outward * normals, dim=-1)
+        return within_budget(torch.where(outward >= 0, shifts, shifts * tangents), self.batch.budget)
+
+
+def over_squared_radius(points):
+    centred = points - points.mean(1, keepdim=True)
+    return centred / dots(centred, centred).amax(1, keepdim=True)
+
+
+VARIANTS = {
+    "ours": KNN(),
+    "released": ReleasedCode(),
+    "released-projection": ReleasedCode(squared_radius=False),
+    "released-radius": ReleasedCode(loose_projection=False),
+    "subset": KNN(neighbours_among="subset"),
+    "confident": KNN(confidence=30),
+    "longer": KNN(steps=5000),
+}
