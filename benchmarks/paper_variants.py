@@ -1,13 +1,11 @@
 """The paper's attack with one thing changed at a time, for `paper_gaps.py`."""
 
 from dataclasses import dataclass
-from itertools import islice
 
 import torch
 import torch.nn.functional as F
 
 from advshape.attacks.knn import KNN, MovedPoints
-from advshape.attacks.loop import Adam, descend
 from advshape.kernels.shifts import dots, within_budget
 
 
@@ -23,14 +21,12 @@ class ReleasedCode(KNN):
     loose_projection: bool = True
     """Every tenth step, it multiplies an inward shift by a unit tangent, element by element."""
 
-    def run_batch(self, batch):
-        problem = (LooselyProjected if self.loose_projection else MovedPoints)(self, batch)
+    def problem(self, batch):
         if self.squared_radius:
             batch.victim = batch.victim.without_rescaling()
             logits = batch.logits
             batch.logits = lambda points, *others: logits(over_squared_radius(points), *others)
-        list(islice(descend(problem, Adam(self.rate)), self.steps))
-        return batch.proposals(batch.clean + problem.parameters, self.steps)
+        return (LooselyProjected if self.loose_projection else MovedPoints)(self, batch)
 
 
 class LooselyProjected(MovedPoints):

@@ -45,7 +45,8 @@ def test_points_and_to_input_lead_back_to_the_inputs_frame(quick_victim, tmp_pat
 
 
 @pytest.mark.parametrize("options", [{"method": "knn", "steps": 30}, {"steps": 12, "target": "random"}])
-def test_a_seed_gives_the_same_object_alone_or_in_a_batch(victim, options, request):
+def test_a_seed_gives_the_same_object_alone_or_in_a_batch(options, request):
+    victim = advshape.load_victim(device="cpu")  # A GPU's rounding depends on the size of the batch.
     request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
     torch.set_num_threads(2)
     options = options | {"conditions": "uniform"}

@@ -1,7 +1,5 @@
 """The GPU's results, against the CPU's."""
 
-from itertools import islice
-
 import numpy as np
 import pytest
 import torch
@@ -10,8 +8,7 @@ import advshape
 from advshape.attacks.base import Task
 from advshape.attacks.batch import Batch
 from advshape.attacks.goal import Goal
-from advshape.attacks.knn import KNN, MovedPoints
-from advshape.attacks.loop import Adam, descend
+from advshape.attacks.knn import KNN
 from advshape.kernels import backend as backends
 from advshape.kernels.backend import Backend
 from advshape.models.layouts import ARCHITECTURES
@@ -62,17 +59,16 @@ def shifts_after(steps):
         shape, rng = advshape.load_shape(name), np.random.default_rng(0)
         cloud, goal = shape.frame.cloud(shape.sample(10_000, rng)), Goal(victim.class_index(name))
         tasks.append(Task(victim, goal, cloud, None, 0.1, False, None, 0, rng, None))
-    problem = MovedPoints(KNN(), Batch(tasks))
-    list(islice(descend(problem, Adam(0.001)), steps))
-    return problem.parameters
+    proposals = KNN(steps).run_batch(Batch(tasks))
+    return np.array([made.points - task.cloud.points for made, task in zip(proposals, tasks, strict=True)])
 
 
 @pytest.mark.usefixtures("_with_and_without_triton")
 def test_a_replayed_attack_takes_the_very_same_steps(monkeypatch):
     replayed = shifts_after(120)
     monkeypatch.setattr(Victim, "can_be_replayed", False)
-    assert replayed.abs().max() > 0.01
-    assert torch.equal(replayed, shifts_after(120))
+    assert np.abs(replayed).max() > 0.01
+    assert np.array_equal(replayed, shifts_after(120))
 
 
 def test_workers_share_the_gpu_and_change_nothing(npz_set, tmp_path):

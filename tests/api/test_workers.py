@@ -6,6 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from safetensors.numpy import load_file
+
+import advshape
+from advshape.api.runs import sizing
+from advshape.attacks.pgd import PGD
 
 # It kills its worker on one object, and otherwise takes long enough for a run to be interrupted.
 PLUG_IN = """
@@ -111,3 +116,16 @@ def test_a_cluster_needs_no_shared_files_and_survives_losing_a_worker(cli, folde
             doomed.kill()
             assert run.result(120)[0] == 0
     assert table("out") == undisturbed
+
+
+def test_a_partly_saved_batch_is_attacked_again_as_a_whole(npz_set, tmp_path, monkeypatch):
+    sizes, run_batch = [], PGD.run_batch
+    monkeypatch.setattr(sizing, "batch_size", lambda *_: 5)
+    monkeypatch.setattr(PGD, "run_batch", lambda self, batch: sizes.append(len(batch.tasks)) or run_batch(self, batch))
+    options = {"models": "pointnet", "methods": "pgd", "targets": "none", "protocol": "benchmark", "workers": 0}
+    whole = advshape.evaluate(npz_set, tmp_path / "out", **options).summary["results"]
+    assert sizes == [5, 5, 2]
+    attacked = [path for path in (tmp_path / "out/jobs").iterdir() if load_file(path)]
+    min(attacked, key=lambda path: path.stat().st_mtime_ns).unlink()
+    assert advshape.evaluate(npz_set, tmp_path / "out", **options).summary["results"] == whole
+    assert sizes == [5, 5, 2, 5]

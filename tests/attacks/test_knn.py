@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import chisquare
 
 import advshape
-from advshape.geometry.cloud import many_subsets
+from advshape.attacks.subsets import many_subsets
 
 
 @pytest.mark.parametrize(("model", "target"), [("ssg-1024", None), ("pointnet", "likely")])

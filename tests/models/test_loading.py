@@ -50,7 +50,7 @@ def test_wrapped_checkpoints_load_with_what_they_do_not_record(tmp_path, wrap):
     torch.save(wrap(public_state(network)), tmp_path / "model.pth")
     with pytest.raises(advshape.InputError, match=r"3 outputs.*--classes"):
         advshape.load_victim(tmp_path / "model.pth")
-    victim = advshape.load_victim(tmp_path / "model.pth", classes="a,b_c,d", points=64, up="z")
+    victim = advshape.load_victim(tmp_path / "model.pth", classes="a,b_c,d", points=64, up="z", device="cpu")
     clouds = torch.randn(2, 64, 3)
     assert (victim.classes, victim.points, victim.up) == (("a", "b_c", "d"), 64, "z")
     torch.testing.assert_close(victim.module(clouds), network(clouds), atol=1e-3, rtol=1e-3)

@@ -20,6 +20,7 @@ def test_deformations_are_bounded_and_hurt_on_points_that_the_search_never_saw(q
         torch.tensor([*map(quick_victim.class_index, names)]),
         partial(quick_victim.logits, backend=Backend.FAST),
     )
+    clouds, labels = clouds.to(quick_victim.device), labels.to(quick_victim.device)
     moved = deformed(clouds, labels, classify, 0.08, 3, rng)
     assert 0.04 < (moved - clouds[:, :1024]).norm(dim=2).max() <= 0.0801
     assert F.cross_entropy(classify(moved), labels) > 10 * F.cross_entropy(classify(clouds), labels)

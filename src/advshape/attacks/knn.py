@@ -1,7 +1,8 @@
 """The kNN attack of Tsai et al., "Robust Adversarial Objects against Deep Learning Models" (AAAI 2020)."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
 from typing import ClassVar, Literal
@@ -13,10 +14,10 @@ from advshape.attacks.base import Proposal
 from advshape.attacks.batch import Batch, PointAttack
 from advshape.attacks.loop import STEPS_PER_CHECK, Adam, descend
 from advshape.attacks.losses import chamfer_and_smoothing
+from advshape.attacks.subsets import many_subsets
 from advshape.errors import InputError
-from advshape.geometry.cloud import many_subsets
 from advshape.kernels.backend import Backend
-from advshape.kernels.cuda.replay import Replay
+from advshape.kernels.cuda.replay import replayed
 from advshape.kernels.grouping import take
 from advshape.kernels.shifts import outside_and_within
 from advshape.models.victim import Victim
@@ -47,10 +48,14 @@ class KNN(PointAttack):
             raise InputError("knn needs steps of 0 or more, a positive rate, and 1 to 31 neighbours.")
 
     def run_batch(self, batch: Batch) -> list[Proposal]:
-        problem = MovedPoints(self, batch)
-        for step in islice(descend(problem, Adam(self.rate)), self.steps):
-            batch.report(step / self.steps)
+        problem = self.problem(batch)
+        with problem.recorded():
+            for step in islice(descend(problem, Adam(self.rate)), self.steps):
+                batch.report(step / self.steps)
         return batch.proposals(batch.clean + problem.parameters, self.steps)
+
+    def problem(self, batch: Batch) -> "MovedPoints":
+        return MovedPoints(self, batch)
 
 
 class MovedPoints:
@@ -59,12 +64,18 @@ class MovedPoints:
     def __init__(self, settings: KNN, batch: Batch, backend: Backend = Backend.FAST) -> None:
         self.settings, self.batch, self.backend = settings, batch, backend
         self.parameters, self._drawn = torch.zeros_like(batch.clean), deque[Subset]()
-        self._replay: Replay | None = None
+        self._replay: Callable[..., Tensor] | None = None
+
+    def recorded(self) -> ExitStack:
+        """Within this context, the loss is a CUDA graph if the victim allows it."""
+        context, victim, (objects, size, _) = ExitStack(), self.batch.victim, self.parameters.shape
+        if isinstance(victim, Victim) and victim.can_be_replayed:
+            rows = torch.arange(victim.points, device=victim.device).repeat(objects, 1) % size
+            self._replay = context.enter_context(replayed(self._loss, self.parameters, rows))
+        return context
 
     def loss(self) -> Tensor:
         rows, offsets = self._next_subset()
-        if self._replay is None and isinstance(victim := self.batch.victim, Victim) and victim.can_be_replayed:
-            self._replay = Replay(self._loss, self.parameters, rows)
         return self._replay(self.parameters, rows) if self._replay else self._loss(self.parameters, rows, offsets)
 
     def _loss(self, shifts: Tensor, rows: Tensor, offsets: Tensor | None = None) -> Tensor:

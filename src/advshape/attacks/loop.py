@@ -70,7 +70,8 @@ class Adam:
 def descend(problem: Problem, optimiser: Optimiser) -> Iterator[int]:
     """Take steps for as long as the caller iterates, yielding how many have been taken."""
     for step in count(1):
-        with torch.enable_grad():
+        # PyTorch's own thread for a GPU's backward passes would make objects wait for each other.
+        with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
             problem.parameters.requires_grad_()
             (gradient,) = torch.autograd.grad(problem.loss(), problem.parameters)
         with torch.no_grad():

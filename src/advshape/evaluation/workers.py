@@ -86,6 +86,8 @@ class _Processes(Workers):
     def __init__(self, as_bytes: Callable[[], bytes], count: int | None) -> None:
         self._as_bytes, self._count = lru_cache(as_bytes), count or default_count()
         self._executors: dict[int, Any] = {}
+        # From its own thread, it warns whenever it replaces an idle or grown worker, which loses nothing.
+        warnings.filterwarnings("ignore", category=UserWarning, module="loky.process_executor")
 
     def run(self, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
         from loky import BrokenProcessPool

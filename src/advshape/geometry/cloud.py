@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from advshape.compiled import kernel
 from advshape.geometry.mesh import Floats, Indices, Mesh
 
 CLOUD_SIZE = 10_000
@@ -54,20 +53,3 @@ def sample_surface(mesh: Mesh, count: int, rng: np.random.Generator) -> Cloud:
 def subset(size: int, count: int, rng: np.random.Generator) -> Indices:
     """`count` random indices below `size`. They repeat only when there are too few."""
     return np.resize(rng.choice(size, min(size, count), replace=False), count)
-
-
-def many_subsets(size: int, count: int, draws: int, rng: np.random.Generator) -> Indices:
-    """[draws, count], as from `subset`, which is too slow to feed a GPU."""
-    luck = rng.random((draws, min(size, count)))
-    _shuffle_heads(np.arange(size), luck, drawn := np.empty(luck.shape, np.int64))
-    return drawn if size >= count else drawn[:, np.arange(count) % size]
-
-
-@kernel
-def _shuffle_heads(order: Indices, luck: Floats, heads: Indices) -> None:
-    """For each row of `luck`, the first steps of a Fisher-Yates shuffle."""
-    for draw in range(luck.shape[0]):
-        for place in range(luck.shape[1]):
-            other = place + int(luck[draw, place] * (len(order) - place))
-            order[place], order[other] = order[other], order[place]
-            heads[draw, place] = order[place]

@@ -3,23 +3,21 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from advshape.api.runs.jobs import AttackStep, Bench, Glance, Job, Labelled, Thresholds
 from advshape.api.runs.records import row_fields
 from advshape.api.runs.signatures import code_of, defense_signature, method_signature, victim_signature
-from advshape.api.trials import batch_size
+from advshape.api.runs.sizing import default_workers, objects_per_job
 from advshape.errors import InputError, or_error
 from advshape.evaluation.rows import NONE, CleanRow, Row, Setting
 from advshape.evaluation.store import Outcome, RunFolder, digest
 from advshape.evaluation.user_code import package_digest, pickled
 from advshape.evaluation.verdict import Verdict
-from advshape.evaluation.workers import Crash, default_count, start_workers
+from advshape.evaluation.workers import Crash, start_workers
 from advshape.formats.items import Item
 from advshape.progress import bar
 
@@ -27,18 +25,8 @@ log = logging.getLogger(__name__)
 Step = Glance | AttackStep
 Work = Sequence[tuple[Step, Sequence[Item]]]
 Record = dict[str, Any]
-_GLANCES_PER_JOB = 8
-_GPU_BYTES_PER_WORKER = 5 * 10**9
-
-
-def _default_workers(bench: Bench) -> int:
-    """Workers share a GPU as far as its memory goes, unless it runs a user's module, whose needs are unknown."""
-    count = default_count()
-    for victim in bench.victims.values():
-        if victim.device.type != "cpu":
-            room = torch.cuda.mem_get_info(victim.device)[0] // _GPU_BYTES_PER_WORKER if victim.runs_fused else 0
-            count = min(count, room) if room > 1 else 0
-    return count
+Bundle = list[tuple[str, Item]]
+"""The objects of one job, with their keys."""
 
 
 class Run(AbstractContextManager["Run"]):
@@ -48,7 +36,7 @@ class Run(AbstractContextManager["Run"]):
         self.adversarial: Mapping[str, Item] = {}
         """Another tool's cloud for each object's name."""
         if workers is None and not scheduler:
-            workers = _default_workers(bench)
+            workers = default_workers(bench)
         self._workers = start_workers(bench, lambda: pickled(bench, code_of(bench)), workers, scheduler)
         self._digests: dict[Item, str] = {}
         self.is_saving = False
@@ -110,8 +98,9 @@ class Run(AbstractContextManager["Run"]):
         keys = [[self._key(step, item) for item in items] for step, items in work]
         records = {key: found for part in keys for key in part if (found := self.folder.record(key))}
         waiting = [
-            (step, [(key, item) for key, item in dict(zip(part, items, strict=True)).items() if key not in records])
+            (step, pairs)
             for (step, items), part in zip(work, keys, strict=True)
+            for pairs in self._unfinished(step, dict(zip(part, items, strict=True)), records)
         ]
         with bar(sum(len(pairs) for _, pairs in waiting), description, self._progress) as meter:
             while waiting:
@@ -128,29 +117,21 @@ class Run(AbstractContextManager["Run"]):
                         meter.update()
         return [[(key, records[key]) for key in part] for part in keys]
 
-    def _jobs(
-        self, waiting: Sequence[tuple[Step, list[tuple[str, Item]]]], records: dict[str, Record]
-    ) -> Iterator[tuple[Any, Job]]:
+    def _unfinished(self, step: Step, items: dict[str, Item], records: dict[str, Record]) -> Iterator[Bundle]:
+        """A GPU's rounding depends on the batch, so a batch of attacks that was only partly saved is done again."""
+        pairs = [(key, item) for key, item in items.items() if isinstance(step, AttackStep) or key not in records]
+        size = objects_per_job(self.bench, step)
+        bundles = (pairs[first : first + size] for first in range(0, len(pairs), size))
+        return (bundle for bundle in bundles if any(key not in records for key, _ in bundle))
+
+    def _jobs(self, waiting: Sequence[tuple[Step, Bundle]], records: dict[str, Record]) -> Iterator[tuple[Any, Job]]:
         """Objects are read only as their jobs go out. One that can't be read gets its record here."""
-        bundles = [
-            (step, pairs[first : first + size])
-            for step, pairs in waiting
-            for size in [self._objects_per_job(step)]
-            for first in range(0, len(pairs), size)
-        ]
         # Long jobs go first. An object's jobs go together, so that a worker makes its solid once.
-        for step, pairs in sorted(bundles, key=lambda bundle: (-len(bundle[1]), bundle[1][0][1].row)):
+        for step, pairs in sorted(waiting, key=lambda bundle: (-len(bundle[1]), bundle[1][0][1].row)):
             read = {pair: or_error(self._labelled, pair[1]) for pair in pairs}
             records.update({key: {"error": str(e)} for (key, _), e in read.items() if isinstance(e, InputError)})
             if good := {pair: found for pair, found in read.items() if not isinstance(found, InputError)}:
                 yield (step, list(good)), Job(step, list(good.values()), self.thresholds)
-
-    def _objects_per_job(self, step: Step) -> int:
-        if isinstance(step, Glance):
-            return _GLANCES_PER_JOB if self.bench.is_shuffled else 1
-        bench = self.bench
-        makes_solids = replace(bench.settings, conditions=step.conditions).wants_solids or not bench.is_shuffled
-        return batch_size(bench.victims[step.attacked[0]], bench.methods[step.method], makes_solids)
 
     def _labelled(self, item: Item) -> Labelled:
         other = self.adversarial.get(item.name)
