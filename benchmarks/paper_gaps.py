@@ -36,8 +36,9 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["ours", "released"])
     parser.add_argument("--targets", nargs="+", choices=paper.TARGETS, default=paper.TARGETS)
+    parser.add_argument("--file-normals", action="store_true", help="orient normals as the files' faces are")
     args = parser.parse_args()
-    study = Study(args.objects, args.run)
+    study = Study(args.objects, args.run, args.file_normals)
     print(f"| Variant | Target | {' | '.join(CHECKS)} |\n|---|---|{'---|' * len(CHECKS)}")
     for variant in args.variants:
         for target in args.targets:

@@ -6,6 +6,7 @@ Meshes are the bare Poisson surfaces, as in the paper, and not the printable sol
 import argparse
 import csv
 import pickle
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -24,8 +25,10 @@ from advshape.attacks.base import Task
 from advshape.attacks.batch import Batch
 from advshape.evaluation.conditions import Specimen
 from advshape.evaluation.judge import Case, Judge
+from advshape.geometry.cloud import Cloud
 from advshape.geometry.normals import transfer_normals
 from advshape.geometry.poisson import reconstruct
+from advshape.geometry.queries import MeshIndex
 from advshape.geometry.scanner import Scanner
 
 
@@ -45,16 +48,27 @@ def on_all_cores(work, items):
     return list(get_reusable_executor(env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}).map(work, items))
 
 
+def with_file_normals(subject):
+    """Normals point inward wherever the file's faces do. The control is what Poisson makes of that cloud."""
+    cloud = subject.clean.cloud
+    if subject.shape.mesh:
+        given = MeshIndex(subject.frame.mesh(subject.shape.mesh)).closest(cloud.points).normals
+        cloud = Cloud(cloud.points, np.where((given * cloud.normals).sum(1, keepdims=True) < 0, -1, 1) * cloud.normals)
+    return replace(subject, clean=Specimen(cloud, reconstruct(cloud)))
+
+
 class Study:
-    def __init__(self, objects, run):
+    def __init__(self, objects, run, file_normals=False):
         with (run / "results.csv").open() as table:
             self.labels = {row["object"]: row["label"] for row in csv.DictReader(table) if row["method"] == "knn"}
-        self.objects, self.folder = objects, run / "gaps"
+        self.objects, self.file_normals = objects, file_normals
+        self.folder = run / ("gaps with file normals" if file_normals else "gaps")
 
     def subject(self, name):
         def make():
             shape, method = advshape.load_shape(self.objects / name, "z"), load_method("knn")
-            return subject_for(shape, victim_on_cpu(), 1024, lambda _: method, AttackSettings())[0]
+            subject = subject_for(shape, victim_on_cpu(), 1024, lambda _: method, AttackSettings())[0]
+            return with_file_normals(subject) if self.file_normals else subject
 
         return kept(self.folder / "clean" / name, make)
 

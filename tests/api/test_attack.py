@@ -1,4 +1,3 @@
-import gc
 import json
 from functools import partial
 
@@ -133,16 +132,3 @@ def test_normals_are_recomputed_from_the_moved_geometry(method, condition):
     result = advshape.attack(victim, trimesh.creation.box(), method=method, steps=100, printable=False)
     assert (result.label, result.success[condition]) == ("square", 1)
     assert (result.success["any_heading"], result.provenance["settings"]["heading"]) == (None, "fixed")
-
-
-@pytest.mark.parametrize("method", ["surface", "knn"])
-def test_an_attack_frees_its_meshes_without_the_collector(quick_victim, method):
-    """The command skips the last collection, and libigl prints pages about any tree that is left."""
-    gc.collect()
-    gc.disable()
-    try:
-        before = sum(type(thing) is MeshIndex for thing in gc.get_objects())
-        advshape.attack(quick_victim, "bottle", method=method, steps=3, conditions="uniform")
-        assert sum(type(thing) is MeshIndex for thing in gc.get_objects()) == before
-    finally:
-        gc.enable()

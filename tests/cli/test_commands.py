@@ -116,3 +116,18 @@ def test_training_and_the_point_attack_need_no_mesh_library():
     attack = "advshape.attack(advshape.load_victim('pointnet'), 'sofa', method='knn', steps=400)"
     code = f"import advshape; advshape.train; print({attack}.reached)"
     assert run_without(["trimesh", "igl", "lagrange", "manifold3d"], code) == "points_only\n"
+
+
+def test_a_mesh_in_a_reference_cycle_is_freed_before_the_program_ends():
+    code = """
+import gc, advshape
+from advshape.cli.main import program
+from advshape.geometry.queries import MeshIndex
+gc.disable()
+index = MeshIndex(advshape.load_shape("bottle").mesh)
+index.distances([[0, 0, 0]])
+index.cycle, index = index, None
+program()
+"""
+    run = subprocess.run([sys.executable, "-c", code, "list"], capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")

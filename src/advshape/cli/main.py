@@ -48,6 +48,8 @@ def _parser() -> ArgumentParser:
 
 def program() -> NoReturn:
     status = main()
+    if "igl" in sys.modules:  # At exit, it prints pages about any of its objects that a reference cycle still holds.
+        gc.collect()
     gc.freeze()  # Collecting PyTorch's and Numba's objects at exit would take most of a second.
     sys.exit(status)
 
