@@ -68,7 +68,7 @@ def main():
     save("objects.png", [clean, ("attacked", ours, "scan", lambda result: result.adversarial.mesh)])
     rows = [
         ("knn, points", papers, "points", lambda result: result.adversarial.cloud),
-        ("knn, resampled solid", papers, "uniform", lambda result: result.adversarial.mesh),
+        ("knn, resampled", papers, "uniform", lambda result: result.adversarial.mesh),
         ("knn, scan", papers, "scan", lambda result: result.scan),
         ("surface, scan", ours, "scan", lambda result: result.scan),
     ]

@@ -13,6 +13,7 @@ from advshape.report.tables import Table, with_interval
 
 _TARGET_NAMES = dict(zip(paper.TARGETS, ("untargeted", "likely", "random"), strict=True))
 _CELLS = "Cells are ours / the paper's, in percent."
+_UNAWARE = "The surface attack is resampled uniformly. Neither attack knew the defence."
 
 
 class PaperTables:
@@ -73,7 +74,8 @@ class PaperTables:
                     _interval(surface["success"]),
                 )
                 rows.append([model, _TARGET_NAMES[target], *cells, *means])
-        return Table(title, ["model", "target", *labels, "ours", "paper", "surface"], rows, _CELLS)
+        note = _CELLS + " The surface attack's points already lie on its mesh." * (condition == "closest")
+        return Table(title, ["model", "target", *labels, "ours", "paper", "surface"], rows, note)
 
     def _voting(self) -> Table:
         rows = []
@@ -84,10 +86,9 @@ class PaperTables:
             ]
             rows.append([name, *cells, _interval(_tally(surface, "uniform", paper.voting())["success"])])
         rows.append(["clean right", *(self._clean_right(paper.voting(votes)) for votes in paper.VOTES), ""])
-        note = f"{_CELLS} On the closest points. The attacks did not know the defence."
-        return Table(
-            "Table 5. Success against voting", ["votes", *map(str, paper.VOTES), "surface, 10 votes"], rows, note
-        )
+        note = f"{_CELLS} On the closest points. {_UNAWARE}"
+        header = ["target", "1 vote", *map(str, paper.VOTES[1:]), "surface, 10 votes"]
+        return Table("Table 5. Success against voting", header, rows, note)
 
     def _outlier_removal(self) -> Table:
         rows = []
@@ -106,7 +107,7 @@ class PaperTables:
         header = ["target", "k", *(f"α = {alpha:g}" for alpha in paper.SOR_ALPHAS), "surface, α = 0"]
         note = (
             "Cells are ours on the closest points / ours on the points / the paper's, which exceeds its own Table 3. "
-            "The attacks did not know the defence."
+            f"{_UNAWARE}"
         )
         return Table("Table 6. Success against outlier removal", header, rows, note)
 
@@ -123,8 +124,8 @@ class PaperTables:
                     [name, f"{alarms:.0%}", *cells, _interval(_undetected(surface, "uniform", paper.siv(alarms)))]
                 )
             rows.append(["clean right", f"{alarms:.0%}", *map(self._clean_right, names), ""])
-        header = ["σ²", "false alarms", *(f"{variance:g}" for variance in paper.SIV_VARIANCES), "surface, 0.01"]
-        note = f"{_CELLS} On the closest points. The attacks did not know the defence."
+        header = ["target", "false alarms", *(f"{variance:g}" for variance in paper.SIV_VARIANCES), "surface, 0.01"]
+        note = f"{_CELLS} Columns are the noise's variance σ². On the closest points. {_UNAWARE}"
         return Table("Table 7. Successful attacks that pass the noise detector", header, rows, note)
 
     def _scans(self) -> Table:
