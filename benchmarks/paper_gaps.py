@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from paper_study import Study, arguments, kept, on_all_cores, victim_on_cpu
+from paper_study import STARTS, Study, arguments, kept, on_all_cores, victim_on_cpu
 from paper_variants import VARIANTS
 
 from advshape.defenses.loading import load_defense
@@ -10,6 +10,9 @@ from advshape.defenses.pipeline import UNDEFENDED
 from advshape.evaluation import paper
 from advshape.evaluation.summary import tally
 from advshape.evaluation.verdict import decide
+from advshape.geometry.mesh import Mesh
+from advshape.geometry.poisson import reconstruct, without_small_parts
+from advshape.geometry.poisson_process import with_meshlab
 
 CHECKS = {
     "Points": ("points", UNDEFENDED, 16),
@@ -20,15 +23,22 @@ CHECKS = {
 }
 
 
-def verdicts(study, model, variant, target):
+def by_meshlab(cloud):
+    return without_small_parts(Mesh(*with_meshlab(cloud.points, cloud.normals)).canonical())
+
+
+def verdicts(study, model, variant, target, meshlab):
     def of_object(entry):
         name, (goal, shifts) = entry
-        judge, path = study.judge(model, name, goal, shifts), study.folder / Path(model).stem / name
+        judge, path = (
+            study.judge(model, name, goal, shifts, by_meshlab if meshlab else reconstruct),
+            study.folder / Path(model).stem / name,
+        )
         controls = kept(path, lambda: [judge.answers(c, False, *rest) for c, *rest in CHECKS.values()])
         shown = [judge.answers(c, True, *rest) for c, *rest in CHECKS.values()]
         return [decide(victim_on_cpu(model).classes, goal, *pair) for pair in zip(controls, shown, strict=True)]
 
-    path = study.folder / f"{Path(model).stem} {variant} {target} verdicts"
+    path = study.folder / f"{Path(model).stem} {variant} {target}{' meshlab' * meshlab} verdicts"
     return kept(path, lambda: on_all_cores(of_object, study.attacked(model, variant, target).items()))
 
 
@@ -36,14 +46,17 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["ours", "released"])
     parser.add_argument("--targets", nargs="+", choices=paper.TARGETS, default=paper.TARGETS)
-    parser.add_argument("--file-normals", action="store_true", help="orient normals as the files' faces are")
+    parser.add_argument("--start", choices=STARTS, default="solid", help="where the clean points come from")
+    parser.add_argument("--classes", nargs="+", choices=paper.CLASSES, default=paper.CLASSES)
+    parser.add_argument("--meshlab", action="store_true", help="reconstruct with MeshLab itself; needs pymeshlab")
     args = parser.parse_args()
-    study = Study(args.objects, args.run, args.file_normals)
+    study = Study(args.objects, args.run, args.start, args.classes)
     print(f"| Variant | Target | {' | '.join(CHECKS)} |\n|---|---|{'---|' * len(CHECKS)}")
     for variant in args.variants:
         for target in args.targets:
             rates = [
-                tally(column)["success"] for column in zip(*verdicts(study, args.model, variant, target), strict=True)
+                tally(column)["success"]
+                for column in zip(*verdicts(study, args.model, variant, target, args.meshlab), strict=True)
             ]
             cells = " | ".join(f"{100 * rate['rate']:.1f} of {rate['objects']}" for rate in rates)
             print(f"| {variant} | {target} | {cells} |", flush=True)

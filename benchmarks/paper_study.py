@@ -23,9 +23,10 @@ from advshape.api.subject import subject_for
 from advshape.atomic import replacing
 from advshape.attacks.base import Task
 from advshape.attacks.batch import Batch
+from advshape.evaluation import paper
 from advshape.evaluation.conditions import Specimen
 from advshape.evaluation.judge import Case, Judge
-from advshape.geometry.cloud import Cloud
+from advshape.geometry.cloud import CLOUD_SIZE, Cloud
 from advshape.geometry.normals import transfer_normals
 from advshape.geometry.poisson import reconstruct
 from advshape.geometry.queries import MeshIndex
@@ -57,18 +58,27 @@ def with_file_normals(subject):
     return replace(subject, clean=Specimen(cloud, reconstruct(cloud)))
 
 
+def with_file_points(subject):
+    """The file's own surface and normals, inner parts included, in place of the solid's."""
+    cloud = subject.frame.cloud(subject.shape.sample(CLOUD_SIZE, subject.shape.rng(0, "clean"), with_normals=True))
+    return replace(subject, clean=Specimen(cloud, reconstruct(cloud)))
+
+
+STARTS = {"solid": lambda subject: subject, "file-normals": with_file_normals, "file-points": with_file_points}
+
+
 class Study:
-    def __init__(self, objects, run, file_normals=False):
+    def __init__(self, objects, run, start="solid", classes=paper.CLASSES):
         with (run / "results.csv").open() as table:
-            self.labels = {row["object"]: row["label"] for row in csv.DictReader(table) if row["method"] == "knn"}
-        self.objects, self.file_normals = objects, file_normals
-        self.folder = run / ("gaps with file normals" if file_normals else "gaps")
+            rows = [row for row in csv.DictReader(table) if row["method"] == "knn" and row["label"] in classes]
+        self.labels = {row["object"]: row["label"] for row in rows}
+        self.objects, self.start, self.folder = objects, start, run / "gaps" / " ".join([start, *classes])
 
     def subject(self, name):
         def make():
             shape, method = advshape.load_shape(self.objects / name, "z"), load_method("knn")
             subject = subject_for(shape, victim_on_cpu(), 1024, lambda _: method, AttackSettings())[0]
-            return with_file_normals(subject) if self.file_normals else subject
+            return STARTS[self.start](subject)
 
         return kept(self.folder / "clean" / name, make)
 
@@ -91,10 +101,10 @@ class Study:
 
         return kept(self.folder / f"{Path(model).stem} {variant} {target}", make)
 
-    def judge(self, model, name, goal, shifts):
+    def judge(self, model, name, goal, shifts, mesher=reconstruct):
         subject = self.subject(name)
         cloud = transfer_normals(subject.clean.cloud.points + shifts, subject.clean.cloud)
-        case = Case(goal, subject.clean, Specimen(cloud, reconstruct(cloud)), Scanner(subject.printer.mm), False, False)
+        case = Case(goal, subject.clean, Specimen(cloud, mesher(cloud)), Scanner(subject.printer.mm), False, False)
         return Judge(victim_on_cpu(model), case, partial(subject.shape.rng, 0))
 
 

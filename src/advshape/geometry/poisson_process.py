@@ -14,7 +14,7 @@ _DEPTH, _POINT_WEIGHT = 8, 4.0
 Arrays = tuple[np.ndarray, np.ndarray]
 
 
-def _with_lagrange(points: np.ndarray, normals: np.ndarray) -> Arrays:
+def with_lagrange(points: np.ndarray, normals: np.ndarray) -> Arrays:
     cores = os.sched_getaffinity(0) if sys.platform == "linux" else set()
     if cores:
         os.sched_setaffinity(0, [sorted(cores)[os.getpid() % len(cores)]])
@@ -26,7 +26,7 @@ def _with_lagrange(points: np.ndarray, normals: np.ndarray) -> Arrays:
     return np.array(surface.vertices), np.array(surface.facets)
 
 
-def _with_meshlab(points: np.ndarray, normals: np.ndarray) -> Arrays:
+def with_meshlab(points: np.ndarray, normals: np.ndarray) -> Arrays:
     """For Linux on Arm, which Lagrange has no wheel for."""
     import pymeshlab
 
@@ -37,6 +37,6 @@ def _with_meshlab(points: np.ndarray, normals: np.ndarray) -> Arrays:
 
 
 if __name__ == "__main__":
-    solve = _with_lagrange if find_spec("lagrange") else _with_meshlab
+    solve = with_lagrange if find_spec("lagrange") else with_meshlab
     vertices, faces = solve(*np.load(sys.argv[1]))
     np.savez(sys.argv[2], vertices=vertices, faces=faces)
