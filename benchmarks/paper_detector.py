@@ -1,4 +1,4 @@
-"""Where `advshape reproduce` differs from the paper's Table 7: the size of the noise, and the calibration."""
+"""Where `advshape reproduce` differs from the paper's Tables 7 and 8: the size of the noise, and the calibration."""
 
 from functools import partial
 from itertools import product
@@ -25,11 +25,11 @@ def of_clean(model, labelled):
     return [score for (score,) in found.values()]
 
 
-def of_attacked(study, model, entry):
-    """Each detector's score on one draw of the closest points; none if that draw doesn't meet the goal."""
+def of_attacked(study, model, condition, entry):
+    """Each detector's score on one draw; none if that draw doesn't meet the goal."""
     (name, (goal, shifts)), victim = entry, victim_on_cpu(model)
     rng = study.subject(name).shape.rng(0, "detector")
-    cloud = study.judge(model, name, goal, shifts).wholes("closest", True)[0].subsets(1, victim.points, rng)
+    cloud = study.judge(model, name, goal, shifts).wholes(condition, True)[0].subsets(1, victim.points, rng)
     if not goal.is_met(victim.scores(cloud).argmax(1))[0]:
         return []
     return [Examiner(victim).suspicions(cloud[0], detector, rng)[0] for detector in DETECTORS]
@@ -43,6 +43,7 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("all_classes", type=Path, help="all of ModelNet40")
     parser.add_argument("--variant", default="ours")
+    parser.add_argument("--condition", choices=["closest", "scan"], default="closest")
     args = parser.parse_args()
     study, model, clean = Study(args.objects, args.run), args.model, {}
     prefix = f"{study.folder / Path(model).stem}"
@@ -54,7 +55,8 @@ def main():
     print("|---" * (4 + len(DETECTORS)) + "|")
     for (name, usual), alarms, (number, target) in product(clean.items(), paper.SIV, enumerate(paper.TARGETS)):
         entries = study.attacked(model, args.variant, target).items()
-        shown = scores(Path(f"{prefix} {args.variant} {target} scores"), partial(of_attacked, study, model), entries)
+        path = Path(f"{prefix} {args.variant} {target} {args.condition} scores")
+        shown = scores(path, partial(of_attacked, study, model, args.condition), entries).reshape(-1, len(DETECTORS))
         passing, theirs = 100 * (shown <= np.quantile(usual, 1 - alarms, 0)).mean(0), paper.SIV[alarms][number]
         cells = " | ".join(f"{ours:.0f} / {figure:.0f}" for ours, figure in zip(passing, theirs, strict=True))
         gap = np.abs(passing - theirs).mean()
