@@ -106,3 +106,15 @@ def test_attacks_on_fresh_draws_see_through_a_whole_cloud_purifier(quick_victim,
         quick_victim, "bottle", method=method, steps=steps, defenses="sor+srs", conditions="points"
     )
     assert result.success["sor+srs"] > 0.8
+
+
+class Unsure:
+    threshold = 0.01
+
+    def suspicion(self, clouds, classify, rng):
+        return 1 - classify(clouds).detach().softmax(1).amax(1)
+
+
+def test_the_surface_attack_goes_past_a_detector_of_close_calls(quick_victim):
+    result = advshape.attack(quick_victim, "bottle", steps=600, defenses=Unsure(), conditions="any_heading")
+    assert result.success["unsure"] >= 0.5

@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from advshape.attacks.caution import Caution
 from advshape.attacks.goal import Goal
 from advshape.defenses.pipeline import UNDEFENDED, Defense, Purified
 from advshape.geometry.mesh import Floats
@@ -18,8 +19,6 @@ from advshape.models.victim import Victim
 
 _DRAWS_IF_RANDOM = 4
 _ALARM_ROOM, _ALARM_WEIGHT = 0.3, 5.0
-_QUIET_STEPS = 10
-"""A detector costs many passes. While it stays quiet, an attack on fresh draws asks it only this often."""
 
 
 class Opponent:
@@ -44,7 +43,7 @@ class Opponent:
             for defense in known or [UNDEFENDED]
             for _ in range(_DRAWS_IF_RANDOM if exact and defense.is_random and defense.having("purify") else 1)
         ]
-        self._goal, self._exact, self._rng, self._calls, self._quiet_until = goal, exact, rng, 0, 0
+        self._goal, self._exact, self._rng, self._calls, self._caution = goal, exact, rng, 0, Caution(_ALARM_ROOM)
         self.points, self.normals = max(v.points for v in victims), any(v.normals for v in victims)
         self.device, self.is_random = victims[0].device, any(v.is_random or d.is_random for v, d in self._pairs)
         self.sieves = [] if exact or not any(d.purifiers(False) for d in defenses[0]) else list(defenses[0])
@@ -59,7 +58,8 @@ class Opponent:
         self._calls += 1
         options = torch.stack([self._defended(*pair, clouds, backend).to(self.device) for pair in self._pairs])
         hardest = self._goal.margin(options.detach().flatten(0, 1)).view(options.shape[:2]).argmax(0)
-        return options[hardest, torch.arange(len(clouds))]
+        logits = options[hardest, torch.arange(len(clouds))]
+        return self._lifted(logits, self._caution.lead + self._doubt(logits)) if self._caution.lead else logits
 
     def _defended(self, victim: Victim, defense: Defense, clouds: Tensor, backend: Backend) -> Tensor:
         classify = partial(victim.logits, backend=backend)
@@ -71,17 +71,27 @@ class Opponent:
         elif defense.purifiers(False):
             clouds = self._straight_through(defense, clouds[0])[None]
         logits = defense.logits(clouds, classify, self._rng)
-        is_due = self._exact or (torch.is_grad_enabled() and self._calls >= self._quiet_until)
+        is_due = self._exact or (torch.is_grad_enabled() and self._calls >= self._caution.quiet_until)
         if defense.thresholds and is_due:
             alarm = defense.alarms(clouds[:1], classify, self._rng).to(logits.device)
-            self._quiet_until = self._calls + _QUIET_STEPS * bool(alarm < -_ALARM_ROOM)
+            if not self._exact:
+                lead = -self._goal.margin(logits[:1]) - self._doubt(logits[:1])
+                self._caution.observe(self._calls, alarm.item(), lead.item())
             return torch.cat([self._alarmed(logits[:1], alarm), logits[1:]])
         return logits
 
     def _alarmed(self, logits: Tensor, alarm: Tensor) -> Tensor:
         """With the margin raised as the alarm nears, and past zero once it rings, however wrong the model is."""
         lead = (-self._goal.margin(logits.detach())).relu()
-        lift = _ALARM_WEIGHT * (alarm + _ALARM_ROOM).relu() + (alarm > 0) * lead
+        return self._lifted(logits, _ALARM_WEIGHT * (alarm + _ALARM_ROOM).relu() + (alarm > 0) * lead)
+
+    def _doubt(self, logits: Tensor) -> Tensor:
+        """[batch, 1]: how far the runner-up is above the label. A tie between two wrong classes is as suspicious."""
+        if self._goal.target is not None:
+            return logits.new_zeros(len(logits), 1)
+        return (logits.topk(2).values[:, 1:] - logits[:, self._goal.label, None]).relu()
+
+    def _lifted(self, logits: Tensor, lift: Tensor) -> Tensor:
         return logits + self._goal.sign * lift * F.one_hot(torch.tensor(self._goal.own), logits.shape[1]).to(logits)
 
     def _straight_through(self, defense: Defense, cloud: Tensor) -> Tensor:
