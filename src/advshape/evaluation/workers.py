@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from advshape.errors import InputError
 from advshape.evaluation.user_code import package_digest
 
-_MOST_BY_DEFAULT, _IDLE_SECONDS, _CONNECT_SECONDS = 16, 20, 15
+_IDLE_SECONDS, _CONNECT_SECONDS = 20, 15
 Work = Callable[[Any], Any]
 
 
@@ -38,17 +38,11 @@ class Workers(AbstractContextManager["Workers"]):
         pass
 
 
-def default_count() -> int:
-    import loky
-
-    return min(loky.cpu_count(), _MOST_BY_DEFAULT)
-
-
 def start_workers(work: Work, as_bytes: Callable[[], bytes], count: int | None, scheduler: str | None) -> Workers:
     """`as_bytes` pickles `work`. Nothing is started until there is a job."""
     if count is not None and (count < 0 or scheduler):
         raise InputError("the number of workers must be 0 or more; with a scheduler, the cluster decides it.")
-    return _Cluster(as_bytes, scheduler) if scheduler else Workers(work) if count == 0 else _Processes(as_bytes, count)
+    return _Cluster(as_bytes, scheduler) if scheduler else _Processes(as_bytes, count) if count else Workers(work)
 
 
 @lru_cache(1)
@@ -83,8 +77,8 @@ def _run_held(job: Any) -> Any:
 class _Processes(Workers):
     """Each process has an executor of its own, so a crash is pinned on one job and disturbs no other."""
 
-    def __init__(self, as_bytes: Callable[[], bytes], count: int | None) -> None:
-        self._as_bytes, self._count = lru_cache(as_bytes), count or default_count()
+    def __init__(self, as_bytes: Callable[[], bytes], count: int) -> None:
+        self._as_bytes, self._count = lru_cache(as_bytes), count
         self._executors: dict[int, Any] = {}
         # From its own thread, it warns whenever it replaces an idle or grown worker, which loses nothing.
         warnings.filterwarnings("ignore", category=UserWarning, module="loky.process_executor")

@@ -14,7 +14,7 @@ _DEPTH, _POINT_WEIGHT = 8, 4.0
 Arrays = tuple[np.ndarray, np.ndarray]
 
 
-def with_lagrange(points: np.ndarray, normals: np.ndarray) -> Arrays:
+def _with_lagrange(points: np.ndarray, normals: np.ndarray) -> Arrays:
     cores = os.sched_getaffinity(0) if sys.platform == "linux" else set()
     if cores:
         os.sched_setaffinity(0, [sorted(cores)[os.getpid() % len(cores)]])
@@ -37,6 +37,6 @@ def with_meshlab(points: np.ndarray, normals: np.ndarray) -> Arrays:
 
 
 if __name__ == "__main__":
-    solve = with_lagrange if find_spec("lagrange") else with_meshlab
+    solve = _with_lagrange if find_spec("lagrange") else with_meshlab
     vertices, faces = solve(*np.load(sys.argv[1]))
     np.savez(sys.argv[2], vertices=vertices, faces=faces)

@@ -107,7 +107,7 @@ class PaperTables:
         header = ["target", "k", *(f"α = {alpha:g}" for alpha in paper.SOR_ALPHAS), "surface, α = 0"]
         note = (
             "Cells are ours on the closest points / ours on the points / the paper's, which exceeds its own Table 3. "
-            f"{_UNAWARE}"
+            + _UNAWARE
         )
         return Table("Table 6. Success against outlier removal", header, rows, note)
 

@@ -6,15 +6,16 @@ import torch
 
 from advshape.api.runs.jobs import AttackStep, Bench, Glance
 from advshape.api.trials import batch_size
-from advshape.evaluation.workers import default_count
 
 _GLANCES_PER_JOB = 8
-_GPU_BYTES_PER_WORKER = 5 * 10**9
+_MOST_WORKERS, _GPU_BYTES_PER_WORKER = 16, 5 * 10**9
 
 
 def default_workers(bench: Bench) -> int:
     """Workers share a GPU as far as its memory goes, but only for the models whose needs are known to be small."""
-    count = default_count()
+    import loky
+
+    count = min(loky.cpu_count(), _MOST_WORKERS)
     for victim in bench.victims.values():
         if victim.device.type != "cpu":
             room = torch.cuda.mem_get_info(victim.device)[0] // _GPU_BYTES_PER_WORKER if victim.runs_fused else 0
