@@ -35,7 +35,8 @@ def is_watertight(mesh: Mesh) -> bool:
     # The edge that follows an edge's twin leaves the same vertex, one face further round.
     following = np.roll(corners.reshape(-1, 3), -1, 1).ravel()
     turns = coo_array((edges.data, (edges.data - 1, following[twins.data - 1])), shape=(len(corners),) * 2)
-    return bool(connected_components(turns, directed=False)[0] == np.count_nonzero(np.diff(edges.indptr)))
+    fans, used = connected_components(turns, directed=False)[0], np.count_nonzero(np.diff(edges.indptr))
+    return bool(fans == used == mesh.faces.max() + 1)
 
 
 def crossings(mesh: Mesh) -> Indices:
