@@ -8,8 +8,9 @@ import numpy as np
 
 import advshape
 from advshape.api.batches import run_each
-from advshape.api.subject import prepare
 from advshape.catalogue import MODELS
+from advshape.geometry.clean_solid import clean_solid
+from advshape.geometry.cloud import CLOUD_SIZE, sample_surface
 from advshape.geometry.printer import Printer
 from advshape.geometry.queries import MeshIndex
 from advshape.geometry.scanner import Scanner
@@ -19,19 +20,19 @@ VICTIMS = {name: advshape.load_victim(name) for name in MODELS}
 
 def measure(path, printable):
     shape, rng = advshape.load_shape(path), np.random.default_rng(0)
-    subject = prepare(shape, Printer(1, printable), 100, rng)
-    solid, scanner = subject.clean, Scanner(subject.printer.mm)
-    row = {"valid": subject.printer.accepts(solid.mesh)}
+    frame, solid, printer = clean_solid(shape, Printer(1, printable), 100)
+    index, cloud, scanner = MeshIndex(solid), sample_surface(solid, CLOUD_SIZE, rng), Scanner(printer.mm)
+    row = {"valid": printer.accepts(solid)}
     if shape.mesh:
-        given = MeshIndex(subject.frame.mesh(shape.mesh))
-        row["solid to input"] = given.distances(solid.cloud.points).mean()
-        row["seen input to solid"] = solid.index.distances(scanner.scan(given, 2000, rng).points).mean()
+        given = MeshIndex(frame.mesh(shape.mesh))
+        row["solid to input"] = given.distances(cloud.points).mean()
+        row["seen input to solid"] = index.distances(scanner.scan(given, 2000, rng).points).mean()
     else:
-        row["input points to solid"] = solid.index.distances(subject.frame.points(shape.points)).mean()
-    scan = scanner.scan(solid.index, 5000, rng)
+        row["input points to solid"] = index.distances(frame.points(shape.points)).mean()
+    scan = scanner.scan(index, 5000, rng)
     for name, victim in VICTIMS.items():
         label = path.parent.parent.name
-        for kind, cloud in (("solid", solid.cloud), ("scan", scan)):
+        for kind, cloud in (("solid", cloud), ("scan", scan)):
             row[f"{name}, {kind}"] = advshape.classify(victim, cloud.points).label == label
     return row
 

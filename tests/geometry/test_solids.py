@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import advshape
-from advshape.api.subject import outer_soup, prepare
+from advshape.geometry.clean_solid import clean_solid, outer_soup
 from advshape.geometry.cloud import Cloud, sample_surface
 from advshape.geometry.mesh import Mesh, unit
 from advshape.geometry.normals import transfer_normals
@@ -88,8 +88,8 @@ def test_any_heap_of_triangles_becomes_a_solid(seed):
 @pytest.mark.parametrize("name", ["chair", "bottle"])
 def test_a_cloud_without_normals_becomes_a_solid_near_the_true_surface(name, solid, rng):
     shape = advshape.load_shape(sample_surface(solid(name), 10_000, rng).points)
-    subject = prepare(shape, Printer(1, False), 100, rng)
-    made = subject.frame.inverse().mesh(subject.clean.mesh)
+    clean = clean_solid(shape, Printer(1, False), 100)
+    made = clean.frame.inverse().mesh(clean.mesh)
     assert_valid(made)
     assert max(mean_distance(made, solid(name)), mean_distance(solid(name), made)) < 0.006
 
@@ -130,10 +130,10 @@ def test_sampling_is_uniform_by_area(rng):
     assert cloud.points[cloud.normals[:, 0] > 0.5].var(0) == pytest.approx([0, 4 / 12, 16 / 12], abs=0.04)
 
 
-def test_real_objects_become_solids_near_their_surface(data, rng):
+def test_real_objects_become_solids_near_their_surface(data):
     for path in sorted(data.glob("objects/*/test/*"))[::30]:
         shape = advshape.load_shape(path)
-        subject = prepare(shape, Printer(1, False), 100, rng)
-        assert_valid(subject.clean.mesh)
+        clean = clean_solid(shape, Printer(1, False), 100)
+        assert_valid(clean.mesh)
         if shape.mesh:
-            assert mean_distance(subject.clean.mesh, subject.frame.mesh(shape.mesh)) < 0.01, path
+            assert mean_distance(clean.mesh, clean.frame.mesh(shape.mesh)) < 0.01, path

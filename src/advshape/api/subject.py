@@ -11,15 +11,14 @@ from advshape.api.recent import Recent
 from advshape.api.settings import DEFAULT_SIZE_MM, AttackSettings
 from advshape.errors import InputError
 from advshape.evaluation.conditions import Specimen
+from advshape.geometry.clean_solid import CleanSolid, clean_solid
 from advshape.geometry.cloud import CLOUD_SIZE, Cloud, sample_surface
 from advshape.geometry.frame import Frame
-from advshape.geometry.mesh import Mesh
 from advshape.geometry.printer import Printer
 from advshape.geometry.shape import Shape
-from advshape.geometry.skin import is_one_sided, skin
 from advshape.models.victim import MILLIMETRES, Victim
 
-_SOLIDS: Recent[tuple[Frame, Mesh, Printer] | None] = Recent()
+_SOLIDS: Recent[CleanSolid | None] = Recent()
 
 
 @dataclass(frozen=True)
@@ -66,18 +65,12 @@ def _with_only(count: int, subject: Subject, rng: np.random.Generator) -> Subjec
     return replace(subject, clean=Specimen(cloud[np.arange(count) % len(cloud)], clean.mesh))
 
 
-def outer_soup(shape: Shape) -> Mesh | None:
-    """The shape as triangles in its `frame`; None for a scan of one side, which bounds nothing."""
-    if shape.mesh:
-        return shape.frame.mesh(shape.mesh)
-    soup = skin(shape.frame.points(shape.points))
-    return None if len(soup.faces) < 4 or is_one_sided(soup, np.random.default_rng(0)) else soup
-
-
 def prepare(shape: Shape, printer: Printer, size_mm: float | None, rng: np.random.Generator) -> Subject:
     """The solid is printed `size_mm` long or, if that is None, at the printer's scale."""
     try:
-        if made := _SOLIDS.get((shape.sha256, shape.up, printer, size_mm), lambda: _solid(shape, printer, size_mm)):
+        if made := _SOLIDS.get(
+            (shape.sha256, shape.up, printer, size_mm), lambda: clean_solid(shape, printer, size_mm)
+        ):
             frame, solid, sized = made
             return Subject(shape, frame, Specimen(sample_surface(solid, CLOUD_SIZE, rng), solid), sized)
         reason = "it is an open or partial scan"
@@ -89,17 +82,3 @@ def prepare(shape: Shape, printer: Printer, size_mm: float | None, rng: np.rando
 def _as_points(shape: Shape, printer: Printer, reason: str | None, rng: np.random.Generator) -> Subject:
     cloud = shape.frame.cloud(shape.sample(CLOUD_SIZE, rng, with_normals=True))
     return Subject(shape, shape.frame, Specimen(cloud), printer, reason)
-
-
-def _solid(shape: Shape, printer: Printer, size_mm: float | None) -> tuple[Frame, Mesh, Printer] | None:
-    if (soup := outer_soup(shape)) is None:
-        return None
-    # A cloud's stray points are not part of its skin, and must not set the scale.
-    to_soup = Frame(soup.centroid, 1 / soup.radius)
-    soup, printer = to_soup.mesh(soup), replace(printer, mm=printer.mm * to_soup.scale)
-    if size_mm is None and printer.enabled and soup.longest_side < 5 * printer.mm:
-        raise InputError("at its true size it is under 5 mm long. Check the victim's units, or pass --no-print.")
-    solid = printer.sized(soup, size_mm).solid_from(soup, size_mm)
-    to_solid = Frame(solid.centroid, 1 / solid.radius)
-    solid, printer = to_solid.mesh(solid), replace(printer, mm=printer.mm * to_solid.scale)
-    return shape.frame.then(to_soup).then(to_solid), solid, printer.sized(solid, size_mm)
