@@ -8,9 +8,9 @@ from step import sample_clouds
 
 from advshape.formats.labelled import LabelledClouds
 from advshape.kernels.backend import Backend
-from advshape.models.layouts import ARCHITECTURES
-from advshape.models.network import Options
-from advshape.models.pointnet import PointNet
+from advshape.models.zoo.layouts import ARCHITECTURES
+from advshape.models.zoo.network import Options
+from advshape.models.zoo.pointnet import PointNet
 from advshape.training.settings import TrainingSettings
 from advshape.training.trainer import Trainer
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from paper_study import Study, arguments, kept, on_all_cores, victim_on_cpu
 
-from advshape.api.first_look import clean_suspicions
 from advshape.defenses.loading import load_defense
-from advshape.evaluation import paper
-from advshape.evaluation.examiner import Examiner
 from advshape.formats.datasets import open_dataset
 from advshape.formats.items import evenly
+from advshape.judge.examiner import Examiner
+from advshape.paper import figures as paper
+from advshape.trials.first_look import clean_suspicions
 
 CALIBRATION_OBJECTS = 500
 DETECTORS = [load_defense(paper.siv(0.05, variance**2)) for variance in paper.SIV_VARIANCES]

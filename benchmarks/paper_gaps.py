@@ -7,12 +7,12 @@ from paper_variants import VARIANTS
 
 from advshape.defenses.loading import load_defense
 from advshape.defenses.pipeline import UNDEFENDED
-from advshape.evaluation import paper
-from advshape.evaluation.summary import tally
-from advshape.evaluation.verdict import decide
 from advshape.geometry.mesh import Mesh
 from advshape.geometry.poisson import reconstruct, without_small_parts
 from advshape.geometry.poisson_process import with_meshlab
+from advshape.judge.verdict import decide
+from advshape.metrics.summary import tally
+from advshape.paper import figures as paper
 
 CHECKS = {
     "Points": ("points", UNDEFENDED, 16),

@@ -16,21 +16,21 @@ from loky import get_reusable_executor
 from paper_variants import VARIANTS
 
 import advshape
-from advshape.api.goals import choose_goal
-from advshape.api.methods import load_method
-from advshape.api.settings import AttackSettings
-from advshape.api.subject import subject_for
 from advshape.atomic import replacing
 from advshape.attacks.base import Task
-from advshape.attacks.batch import Batch
-from advshape.evaluation import paper
-from advshape.evaluation.conditions import Specimen
-from advshape.evaluation.judge import Case, Judge
+from advshape.attacks.points.batch import Batch
 from advshape.geometry.cloud import CLOUD_SIZE, Cloud
 from advshape.geometry.normals import transfer_normals
 from advshape.geometry.poisson import reconstruct
 from advshape.geometry.queries import MeshIndex
 from advshape.geometry.scanner import Scanner
+from advshape.judge.judge import Case, Judge
+from advshape.paper import figures as paper
+from advshape.sensing.conditions import Specimen
+from advshape.trials.goals import choose_goal
+from advshape.trials.methods import load_method
+from advshape.trials.prepare import subject_for
+from advshape.trials.settings import AttackSettings
 
 
 @cache

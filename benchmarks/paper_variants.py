@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 
-from advshape.attacks.knn import KNN, MovedPoints
+from advshape.attacks.points.knn import KNN, MovedPoints
 from advshape.kernels.shifts import dots, within_budget
 
 

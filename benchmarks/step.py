@@ -8,16 +8,16 @@ import numpy as np
 import torch
 
 import advshape
-from advshape.api.batches import run_each
 from advshape.attacks.base import Task
-from advshape.attacks.batch import Batch
-from advshape.attacks.goal import Goal
-from advshape.attacks.knn import KNN
 from advshape.attacks.loop import Adam
-from advshape.attacks.losses import chamfer_and_smoothing
+from advshape.attacks.points.batch import Batch
+from advshape.attacks.points.knn import KNN
+from advshape.attacks.points.losses import chamfer_and_smoothing
+from advshape.core.goal import Goal
 from advshape.geometry.cloud import CLOUD_SIZE
 from advshape.geometry.samples import SAMPLES
 from advshape.kernels.backend import Backend
+from advshape.trials.batches import run_each
 
 _PLAIN_BYTES_PER_OBJECT = 7.5e7
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 import advshape
-from advshape.api.up_axis import better_axis, label_probabilities
 from advshape.formats.hdf5 import load_split
 from advshape.geometry.axes import to_z_up
+from advshape.trials.up_axis import better_axis, label_probabilities
 
 
 def report(name, victim, labelled_shapes):

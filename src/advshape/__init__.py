@@ -8,8 +8,6 @@ if TYPE_CHECKING:
     from advshape.api.classify import Prediction, classify
     from advshape.api.evaluate import evaluate
     from advshape.api.reproduce import reproduce
-    from advshape.api.result import Result
-    from advshape.api.runs.outputs import Evaluation
     from advshape.api.scan import scan
     from advshape.api.train import train
     from advshape.api.verify import Verification, verify
@@ -19,6 +17,8 @@ if TYPE_CHECKING:
     from advshape.models.loading import load_victim
     from advshape.models.modelnet40 import MODELNET40
     from advshape.models.victim import Victim
+    from advshape.runs.outputs import Evaluation
+    from advshape.trials.result import Result
 
 __version__ = "0.1.0"
 __all__ = [
@@ -48,8 +48,8 @@ _HOMES = {
     "api.classify": ("Prediction", "classify"),
     "api.evaluate": ("evaluate",),
     "api.reproduce": ("reproduce",),
-    "api.runs.outputs": ("Evaluation",),
-    "api.result": ("Result",),
+    "runs.outputs": ("Evaluation",),
+    "trials.result": ("Result",),
     "api.scan": ("scan",),
     "api.train": ("train",),
     "api.verify": ("Verification", "verify"),

@@ -9,20 +9,24 @@ class Entry(NamedTuple):
 
 
 ATTACKS = {
-    "surface": Entry("advshape.attacks.surface:Surface", "deforms the solid so that it survives printing and scanning"),
-    "knn": Entry("advshape.attacks.knn:KNN", "the paper's attack: moves points, then reconstructs a mesh"),
-    "perturb": Entry("advshape.attacks.perturb:Perturb", "the smallest shifts in L2 (Xiang et al.)"),
-    "add": Entry("advshape.attacks.add:Add", "adds points near the surface (Xiang et al.)"),
-    "cluster": Entry("advshape.attacks.cluster:Cluster", "adds a few tight clusters (Xiang et al.)"),
-    "fgm": Entry("advshape.attacks.pgd:FGM", "one gradient step (Liu et al.)"),
-    "pgd": Entry("advshape.attacks.pgd:PGD", "gradient steps within an L2 or per-coordinate budget (Liu et al.)"),
-    "drop": Entry("advshape.attacks.drop:Drop", "drops the most salient points (Zheng et al.)"),
-    "geoa3": Entry("advshape.attacks.geoa3:GeoA3", "shifts that keep the local curvature (Wen et al.)"),
-    "si-adv": Entry("advshape.attacks.si_adv:SIAdv", "slides points along the surface (Huang et al.)"),
-    "simba": Entry(
-        "advshape.attacks.simba:SimBA", "random search, for models that give no gradient (after Guo et al.)"
+    "surface": Entry(
+        "advshape.attacks.surface.search:Surface", "deforms the solid so that it survives printing and scanning"
     ),
-    "noise": Entry("advshape.attacks.noise:Noise", "random shifts, as a baseline"),
+    "knn": Entry("advshape.attacks.points.knn:KNN", "the paper's attack: moves points, then reconstructs a mesh"),
+    "perturb": Entry("advshape.attacks.points.perturb:Perturb", "the smallest shifts in L2 (Xiang et al.)"),
+    "add": Entry("advshape.attacks.points.add:Add", "adds points near the surface (Xiang et al.)"),
+    "cluster": Entry("advshape.attacks.points.cluster:Cluster", "adds a few tight clusters (Xiang et al.)"),
+    "fgm": Entry("advshape.attacks.points.pgd:FGM", "one gradient step (Liu et al.)"),
+    "pgd": Entry(
+        "advshape.attacks.points.pgd:PGD", "gradient steps within an L2 or per-coordinate budget (Liu et al.)"
+    ),
+    "drop": Entry("advshape.attacks.points.drop:Drop", "drops the most salient points (Zheng et al.)"),
+    "geoa3": Entry("advshape.attacks.points.geoa3:GeoA3", "shifts that keep the local curvature (Wen et al.)"),
+    "si-adv": Entry("advshape.attacks.points.si_adv:SIAdv", "slides points along the surface (Huang et al.)"),
+    "simba": Entry(
+        "advshape.attacks.points.simba:SimBA", "random search, for models that give no gradient (after Guo et al.)"
+    ),
+    "noise": Entry("advshape.attacks.points.noise:Noise", "random shifts, as a baseline"),
 }
 
 DEFENSES = {

@@ -8,8 +8,8 @@ import trimesh
 from torch import nn
 
 import advshape
-from advshape.api.result import read_record
 from advshape.geometry.queries import MeshIndex
+from advshape.trials.result import read_record
 
 
 def test_the_result_folder(chair_folder, chair_result):

@@ -6,15 +6,15 @@ import torch
 
 import advshape
 from advshape.attacks.base import Task
-from advshape.attacks.batch import Batch
-from advshape.attacks.goal import Goal
-from advshape.attacks.knn import KNN
+from advshape.attacks.points.batch import Batch
+from advshape.attacks.points.knn import KNN
+from advshape.core.goal import Goal
 from advshape.kernels import backend as backends
 from advshape.kernels.backend import Backend
-from advshape.models.layouts import ARCHITECTURES
-from advshape.models.network import Options
-from advshape.models.pointnet import PointNet
 from advshape.models.victim import Victim
+from advshape.models.zoo.layouts import ARCHITECTURES
+from advshape.models.zoo.network import Options
+from advshape.models.zoo.pointnet import PointNet
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 NETWORKS = {**ARCHITECTURES, "t-nets": lambda options: PointNet(options, True, True)}

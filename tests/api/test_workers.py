@@ -9,8 +9,8 @@ import pytest
 from safetensors.numpy import load_file
 
 import advshape
-from advshape.api.runs import sizing
-from advshape.attacks.pgd import PGD
+from advshape.attacks.points.pgd import PGD
+from advshape.runs import sizing
 
 # It kills its worker on one object, and otherwise takes long enough for a run to be interrupted.
 PLUG_IN = """

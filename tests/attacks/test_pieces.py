@@ -5,12 +5,12 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from advshape.attacks.goal import Goal
 from advshape.attacks.loop import Adam
-from advshape.attacks.losses import chamfer_and_smoothing
-from advshape.attacks.plane_normals import plane_normals
-from advshape.attacks.plateau import Plateau
-from advshape.attacks.warp import Warp
+from advshape.attacks.points.losses import chamfer_and_smoothing
+from advshape.attacks.points.plane_normals import plane_normals
+from advshape.attacks.surface.field import Warp
+from advshape.attacks.surface.plateau import Plateau
+from advshape.core.goal import Goal
 from advshape.geometry.print_checks import base_faces
 from advshape.kernels.backend import Backend
 from advshape.kernels.shifts import outside_and_within

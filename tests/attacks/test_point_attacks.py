@@ -6,15 +6,15 @@ import torch
 from torch import nn
 
 import advshape
-from advshape.api.methods import load_method
 from advshape.attacks.base import Task
-from advshape.attacks.batch import Batch
-from advshape.attacks.goal import Goal
-from advshape.attacks.knn import KNN, MovedPoints
 from advshape.attacks.loop import Adam, Steepest, descend
-from advshape.attacks.pgd import Bounded
+from advshape.attacks.points.batch import Batch
+from advshape.attacks.points.knn import KNN, MovedPoints
+from advshape.attacks.points.pgd import Bounded
+from advshape.core.goal import Goal
 from advshape.geometry.cloud import Cloud
 from advshape.geometry.normals import estimate_normals
+from advshape.trials.methods import load_method
 
 SHORT = ":searches=2,steps=60"
 

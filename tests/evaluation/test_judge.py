@@ -6,13 +6,13 @@ import pytest
 import trimesh
 
 import advshape
-from advshape.attacks import constraints
 from advshape.attacks.base import Proposal
-from advshape.attacks.goal import Goal
-from advshape.evaluation.distortion import surface_distortion
-from advshape.evaluation.verdict import Answers, decide
+from advshape.core import constraints
+from advshape.core.goal import Goal
 from advshape.geometry.mesh import Mesh
 from advshape.geometry.queries import MeshIndex
+from advshape.judge.distortion import surface_distortion
+from advshape.judge.verdict import Answers, decide
 
 
 def answers(classes, rejected=(False,) * 4):
@@ -89,7 +89,7 @@ def test_a_failed_reconstruction_does_not_count_as_robustness(quick_victim, monk
     def fail(cloud):
         raise advshape.InputError("no surface")
 
-    monkeypatch.setattr("advshape.api.proposals.reconstruct", fail)
+    monkeypatch.setattr("advshape.trials.realise.reconstruct", fail)
     result = advshape.attack(quick_victim, "chair", method=Stretch())
     assert (result.verdicts["points"].outcome, result.verdicts["uniform"].outcome) == ("held", "not_evaluated")
     assert result.success["uniform"] is None

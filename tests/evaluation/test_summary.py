@@ -1,9 +1,9 @@
 import pytest
 
-from advshape.evaluation.rates import rate
-from advshape.evaluation.rows import Row, Setting
-from advshape.evaluation.summary import gate, summarise
-from advshape.evaluation.verdict import Verdict
+from advshape.judge.verdict import Verdict
+from advshape.metrics.rates import rate
+from advshape.metrics.rows import Row, Setting
+from advshape.metrics.summary import gate, summarise
 
 VERDICTS = {
     "b": Verdict("broken", 1.0, 1.0, misread=1.0),

@@ -9,11 +9,11 @@ import torch.nn.functional as F
 from advshape.errors import InputError
 from advshape.kernels.backend import Backend
 from advshape.kernels.grouping import ball_query, farthest_points, take
-from advshape.models.dgcnn import DGCNN
-from advshape.models.layouts import network_from, public_state
-from advshape.models.network import Options
-from advshape.models.pointnet import PointNet
-from advshape.models.pointnet2 import MSG, SSG
+from advshape.models.zoo.dgcnn import DGCNN
+from advshape.models.zoo.layouts import network_from, public_state
+from advshape.models.zoo.network import Options
+from advshape.models.zoo.pointnet import PointNet
+from advshape.models.zoo.pointnet2 import MSG, SSG
 
 
 def random_state(network):

@@ -9,10 +9,10 @@ import advshape
 from advshape.catalogue import MODELS
 from advshape.formats.hdf5 import load_split
 from advshape.geometry.samples import SAMPLES
-from advshape.models.layouts import public_state
 from advshape.models.model_file import save_model
-from advshape.models.network import Options
-from advshape.models.pointnet import PointNet
+from advshape.models.zoo.layouts import public_state
+from advshape.models.zoo.network import Options
+from advshape.models.zoo.pointnet import PointNet
 from advshape.training.scoring import score
 
 

@@ -8,7 +8,7 @@ from torch import nn
 
 import advshape
 from advshape.kernels.backend import Backend
-from advshape.models.layouts import public_state
+from advshape.models.zoo.layouts import public_state
 from advshape.training.deformations import deformed
 
 

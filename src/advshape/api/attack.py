@@ -9,15 +9,6 @@ from os import PathLike
 from typing import Any
 
 from advshape import plugins
-from advshape.api.batches import Report, as_batch, run_each
-from advshape.api.goals import check_names
-from advshape.api.lineup import as_victim, check_alike, guarded
-from advshape.api.methods import load_method
-from advshape.api.result import Result
-from advshape.api.settings import AttackSettings
-from advshape.api.trial import Trial
-from advshape.api.trials import batch_size, run_trials
-from advshape.api.up_axis import check_up_axis
 from advshape.attacks.base import Attack
 from advshape.defenses.loading import load_defenses
 from advshape.errors import InputError
@@ -25,6 +16,15 @@ from advshape.formats.shapes import load_shape
 from advshape.geometry.shape import Shape
 from advshape.models.probes import check_module, tolerates_turns
 from advshape.models.victim import Victim
+from advshape.trials.batches import Report, as_batch, run_each
+from advshape.trials.goals import check_names
+from advshape.trials.lineup import as_victim, check_alike, guarded
+from advshape.trials.methods import load_method
+from advshape.trials.pipeline import batch_size, run_trials
+from advshape.trials.result import Result
+from advshape.trials.settings import AttackSettings
+from advshape.trials.trial import Trial
+from advshape.trials.up_axis import check_up_axis
 
 log = logging.getLogger(__name__)
 _SHAPES_TO_CHECK = 20

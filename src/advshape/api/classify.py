@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from advshape.api.batches import as_batch
-from advshape.api.first_look import Look
-from advshape.api.lineup import guarded
-from advshape.api.settings import check_seed
 from advshape.defenses.loading import composed, load_defenses
 from advshape.formats.shapes import load_shape
 from advshape.geometry.shape import Shape
 from advshape.models.probes import check_module
 from advshape.models.victim import Victim
+from advshape.trials.batches import as_batch
+from advshape.trials.first_look import Look
+from advshape.trials.lineup import guarded
+from advshape.trials.settings import check_seed
 
 DRAWS = 8
 

@@ -6,9 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from advshape import plugins
-from advshape.api.lineup import CALIBRATION_OBJECTS
-from advshape.api.methods import Method
-from advshape.api.runs.choices import (
+from advshape.catalogue import DEFAULT_MODEL, POINT_CONDITIONS
+from advshape.defenses.loading import load_defenses
+from advshape.errors import InputError
+from advshape.formats.items import evenly
+from advshape.metrics.summary import gate
+from advshape.models.probes import check_module, tolerates_turns
+from advshape.report.pages import run_page
+from advshape.report.run_tables import run_tables
+from advshape.runs.choices import (
     chosen_methods,
     chosen_targets,
     chosen_victims,
@@ -16,20 +22,14 @@ from advshape.api.runs.choices import (
     open_labelled,
     others_clouds,
 )
-from advshape.api.runs.jobs import Bench, Given
-from advshape.api.runs.outputs import Evaluation, summary_of, write_run
-from advshape.api.runs.plan import Plan, noise_like
-from advshape.api.runs.preflight import begin
-from advshape.api.runs.run import Run
-from advshape.api.settings import AttackSettings
-from advshape.catalogue import DEFAULT_MODEL, POINT_CONDITIONS
-from advshape.defenses.loading import load_defenses
-from advshape.errors import InputError
-from advshape.evaluation.summary import gate
-from advshape.formats.items import evenly
-from advshape.models.probes import check_module, tolerates_turns
-from advshape.report.pages import run_page
-from advshape.report.run_tables import run_tables
+from advshape.runs.jobs import Bench, Given
+from advshape.runs.outputs import Evaluation, summary_of, write_run
+from advshape.runs.plan import Plan, noise_like
+from advshape.runs.preflight import begin
+from advshape.runs.run import Run
+from advshape.trials.lineup import CALIBRATION_OBJECTS
+from advshape.trials.methods import Method
+from advshape.trials.settings import AttackSettings
 
 
 def evaluate(

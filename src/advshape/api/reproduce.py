@@ -9,24 +9,24 @@ from pathlib import Path
 from typing import Any
 
 from advshape import plugins
-from advshape.api.lineup import CALIBRATION_OBJECTS, as_victim, by_name, check_alike
-from advshape.api.methods import load_method
-from advshape.api.runs.choices import open_labelled
-from advshape.api.runs.jobs import AttackStep, Bench, Judging
-from advshape.api.runs.outputs import Evaluation, summary_of, write_run
-from advshape.api.runs.preflight import begin
-from advshape.api.runs.run import Run
-from advshape.api.settings import AttackSettings
-from advshape.api.trial import Check
 from advshape.defenses.loading import load_defense
 from advshape.errors import InputError
-from advshape.evaluation import paper
-from advshape.evaluation.rows import NONE, Row, grouped
 from advshape.formats.items import Item, evenly, first_of_each_class
+from advshape.metrics.rows import NONE, Row, grouped
 from advshape.models.probes import check_module, tolerates_turns
+from advshape.paper import figures as paper
+from advshape.paper.tables import PaperTables
 from advshape.report.pages import Card, page, row_card
-from advshape.report.paper_tables import PaperTables
 from advshape.report.wording import paper_verdicts
+from advshape.runs.choices import open_labelled
+from advshape.runs.jobs import AttackStep, Bench, Judging
+from advshape.runs.outputs import Evaluation, summary_of, write_run
+from advshape.runs.preflight import begin
+from advshape.runs.run import Run
+from advshape.trials.lineup import CALIBRATION_OBJECTS, as_victim, by_name, check_alike
+from advshape.trials.methods import load_method
+from advshape.trials.settings import AttackSettings
+from advshape.trials.trial import Check
 
 
 @dataclass(frozen=True)

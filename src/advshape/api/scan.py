@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from advshape.api.settings import DEFAULT_SIZE_MM, AttackSettings
 from advshape.errors import InputError
 from advshape.formats.shapes import load_shape
 from advshape.geometry.cloud import Cloud
@@ -10,6 +9,7 @@ from advshape.geometry.printer import Printer
 from advshape.geometry.queries import MeshIndex
 from advshape.geometry.scanner import SCAN_SIZE, Scanner
 from advshape.plugins import configured
+from advshape.trials.settings import DEFAULT_SIZE_MM, AttackSettings
 
 
 def scan(

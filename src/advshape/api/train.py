@@ -18,12 +18,12 @@ from advshape.formats import class_folders, hdf5
 from advshape.formats.labelled import LabelledClouds
 from advshape.models.device import resolve_device
 from advshape.models.export import save_trained
-from advshape.models.layouts import network_from
 from advshape.models.loading import load_victim
 from advshape.models.model_file import halved
-from advshape.models.network import Network
 from advshape.models.probes import check_module, tolerates_turns
 from advshape.models.victim import Victim
+from advshape.models.zoo.layouts import network_from
+from advshape.models.zoo.network import Network
 from advshape.plugins import configured
 from advshape.progress import bar
 from advshape.training.learners import UP

@@ -9,14 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from advshape.api.batches import as_batch
-from advshape.api.result import read_record
-from advshape.api.settings import check_seed
-from advshape.attacks.goal import Goal
+from advshape.core.goal import Goal
 from advshape.defenses.pipeline import UNDEFENDED
 from advshape.errors import InputError
-from advshape.evaluation.examiner import Examiner
-from advshape.evaluation.verdict import DRAWS, Verdict, decide, random_headings
 from advshape.formats.shapes import load_shape
 from advshape.geometry.axes import to_z_up, turned
 from advshape.geometry.cloud import CLOUD_SIZE, Cloud, sample_surface
@@ -27,9 +22,14 @@ from advshape.geometry.queries import MeshIndex
 from advshape.geometry.registration import register
 from advshape.geometry.scanner import SCAN_SIZE, Scanner
 from advshape.geometry.shape import Shape
+from advshape.judge.examiner import Examiner
+from advshape.judge.verdict import DRAWS, Verdict, decide, random_headings
 from advshape.models.loading import load_victim
 from advshape.models.probes import check_module
 from advshape.models.victim import Victim
+from advshape.trials.batches import as_batch
+from advshape.trials.result import read_record
+from advshape.trials.settings import check_seed
 
 log = logging.getLogger(__name__)
 _WORST_FIT, _LEAST_COVERAGE = 0.015, 0.2

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from advshape.attacks.constraints import SHIFT, Constraint
-from advshape.attacks.goal import Goal
 from advshape.attacks.opponent import Opponent
+from advshape.core.constraints import SHIFT, Constraint
+from advshape.core.goal import Goal
 from advshape.geometry.cloud import Cloud
 from advshape.geometry.mesh import Floats, Mesh
 from advshape.geometry.scanner import Scanner

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from advshape.attacks.caution import Caution
-from advshape.attacks.goal import Goal
+from advshape.core.goal import Goal
 from advshape.defenses.pipeline import UNDEFENDED, Defense, Purified
 from advshape.geometry.mesh import Floats
 from advshape.kernels.backend import Backend

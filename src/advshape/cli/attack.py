@@ -12,7 +12,7 @@ from advshape.cli.display import complain, exit_status, show, verdict_lines
 from advshape.errors import InputError
 
 if TYPE_CHECKING:
-    from advshape.api.result import Result
+    from advshape.trials.result import Result
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -61,7 +61,7 @@ def _free_jobs(args: Namespace) -> list[tuple[str, Path]]:
     """Each shape with its folder. What would stop a result from being saved is found before the work is done."""
     from tempfile import TemporaryFile
 
-    from advshape.api.result import check_free
+    from advshape.trials.result import check_free
 
     nearest = next(folder for folder in (args.out, *args.out.absolute().parents) if folder.exists())
     try:

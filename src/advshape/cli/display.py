@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, TypeVar
 from advshape.errors import InputError
 
 if TYPE_CHECKING:
-    from advshape.api.runs.outputs import Evaluation
-    from advshape.evaluation.verdict import Verdict
+    from advshape.judge.verdict import Verdict
+    from advshape.runs.outputs import Evaluation
 
 T = TypeVar("T")
 _MOST_FAILURES = 20

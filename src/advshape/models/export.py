@@ -6,10 +6,10 @@ from typing import Any
 from torch import Tensor
 
 from advshape.models.checkpoints import read_checkpoint, write_checkpoint
-from advshape.models.layouts import in_layout_of, network_from
 from advshape.models.model_file import halved, is_safetensors, save_model
-from advshape.models.network import Network
 from advshape.models.victim import Victim
+from advshape.models.zoo.layouts import in_layout_of, network_from
+from advshape.models.zoo.network import Network
 
 
 def save_trained(out: Path, weights: dict[str, Tensor], card: dict[str, Any], start: Victim | None) -> None:

@@ -11,11 +11,11 @@ from advshape.catalogue import DEFAULT_MODEL, MODELS
 from advshape.errors import InputError, unknown_name
 from advshape.models.checkpoints import read_checkpoint
 from advshape.models.device import resolve_device
-from advshape.models.layouts import network_from
 from advshape.models.model_file import is_safetensors, read_model
 from advshape.models.modelnet40 import MODELNET40
-from advshape.models.network import Network
 from advshape.models.victim import Victim
+from advshape.models.zoo.layouts import network_from
+from advshape.models.zoo.network import Network
 from advshape.plugins import import_factory
 
 _WEIGHTS = Path(__file__).parent / "weights"

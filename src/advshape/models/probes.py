@@ -10,8 +10,8 @@ from advshape.geometry.axes import turned
 from advshape.geometry.cloud import sample_surface
 from advshape.geometry.mesh import Mesh
 from advshape.geometry.samples import SAMPLES, sample_shape
-from advshape.models.network import Network
 from advshape.models.victim import Victim
+from advshape.models.zoo.network import Network
 
 log = logging.getLogger(__name__)
 _HEADINGS = 8

@@ -18,7 +18,7 @@ from advshape.geometry.frame import Frame
 from advshape.kernels.backend import Backend
 from advshape.kernels.cuda.support import runs_triton
 from advshape.kernels.scaling import in_unit_sphere
-from advshape.models.network import Network
+from advshape.models.zoo.network import Network
 
 log = logging.getLogger(__name__)
 _CLOUDS_PER_CALL = 16

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from advshape.evaluation.rows import Row, grouped
+from advshape.metrics.rows import Row, grouped
 from advshape.report.charts import Chart, chart
 from advshape.report.run_tables import setting_name
 from advshape.report.tables import Table, percent

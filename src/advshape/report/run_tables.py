@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from advshape.evaluation.rows import NONE, CleanRow, Row
-from advshape.evaluation.summary import OUTCOMES
+from advshape.metrics.rows import NONE, CleanRow, Row
+from advshape.metrics.summary import OUTCOMES
 from advshape.report.tables import Table, percent, with_interval
 
 Entry = Mapping[str, Any]

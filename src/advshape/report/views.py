@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from advshape.evaluation.conditions import Specimen
 from advshape.geometry.cloud import Cloud
 from advshape.geometry.mesh import Floats, Mesh, lengths
 from advshape.geometry.queries import MeshIndex
+from advshape.sensing.conditions import Specimen
 
 EXTENT, FULL_COLOUR = 4.0, 0.1
 """In radii: the range of stored coordinates, and the displacement at which the colour scale ends."""

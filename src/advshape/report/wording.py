@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from advshape.evaluation.rows import NONE
+from advshape.metrics.rows import NONE
 
 Record = Mapping[str, Any]
 CONDITION_MEANINGS = {

@@ -12,9 +12,9 @@ from advshape.geometry.axes import to_z_up
 from advshape.geometry.mesh import Floats
 from advshape.kernels.backend import Backend
 from advshape.kernels.scaling import in_unit_sphere
-from advshape.models.layouts import ARCHITECTURES, public_state
-from advshape.models.network import Network, Options
 from advshape.models.victim import Victim
+from advshape.models.zoo.layouts import ARCHITECTURES, public_state
+from advshape.models.zoo.network import Network, Options
 from advshape.training.muon import Muon
 from advshape.training.settings import TrainingSettings
 

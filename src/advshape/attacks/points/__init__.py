@@ -1,0 +1,1 @@
+"""Attacks that move, add or drop points, one file each."""

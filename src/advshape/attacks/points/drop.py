@@ -1,0 +1,48 @@
+"""Drop the points that matter most (Zheng et al., "PointCloud Saliency Maps", ICCV 2019)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+
+from advshape.attacks.base import Proposal
+from advshape.attacks.points.batch import Batch, PointAttack
+from advshape.core.constraints import DROPPED, Constraint
+from advshape.errors import InputError
+from advshape.kernels.grouping import take
+
+
+@dataclass(frozen=True)
+class Drop(PointAttack):
+    steps: int = 40
+    """The rounds that share the budget. It stops once the goal is met."""
+    confidence: float = 0.0
+
+    constraint: ClassVar[Constraint] = DROPPED
+
+    def __post_init__(self) -> None:
+        if self.steps < 0:
+            raise InputError("drop needs steps of 0 or more.")
+
+    def run_batch(self, batch: Batch) -> list[Proposal]:
+        size, step = batch.clean.shape[1], 0
+        if size - batch.budget < 32:
+            raise InputError(f"drop must leave 32 of the {size} points.")
+        left = torch.arange(size, device=batch.clean.device).expand(len(batch.tasks), -1)
+        kept, done = torch.ones_like(left, dtype=torch.bool), torch.zeros_like(left[:, :1], dtype=torch.bool)
+        for step, dropped in enumerate(np.linspace(0, batch.budget, self.steps + 1)[1:].astype(int), 1):
+            points = take(batch.clean, left)
+            margins, gradient = batch.gradient(points)
+            done = done | batch.is_fooled(margins, self.confidence)[:, None]
+            if batch.may_check(step) and done.all():
+                break
+            # Dropping a point is like moving it to the centre, where it wins no maximum.
+            outward = points - points.median(1, keepdim=True).values
+            saliency = (gradient * outward).sum(2) * outward.norm(dim=2)
+            left = left.gather(1, saliency.topk(size - dropped, largest=False).indices.sort().values)
+            kept = kept.where(done, torch.zeros_like(kept).scatter(1, left, True))
+            batch.report(step / self.steps)
+        return [
+            Proposal(step, task.cloud.points[rows]) for task, rows in zip(batch.tasks, kept.cpu().numpy(), strict=True)
+        ]

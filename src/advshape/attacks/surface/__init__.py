@@ -1,0 +1,1 @@
+"""Attacks that deform the solid: a field, an objective and a search."""

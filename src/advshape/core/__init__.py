@@ -1,0 +1,1 @@
+"""The types that attacks and the judge share."""

@@ -1,0 +1,1 @@
+"""Verdicts and distortion. An attack proposes; the judge decides."""

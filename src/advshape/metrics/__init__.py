@@ -1,0 +1,1 @@
+"""Rows, rates and summaries."""

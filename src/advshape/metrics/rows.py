@@ -1,0 +1,70 @@
+"""What a run records of each object."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from advshape.judge.verdict import Verdict
+
+K = TypeVar("K", bound=Hashable)
+R = TypeVar("R")
+NONE = "none"
+
+
+class CleanRow(NamedTuple):
+    object: str
+    label: str
+    model: str
+    answers: dict[str, str]
+    """Behind each defence, and under "none"."""
+    error: str | None = None
+
+
+class Setting(NamedTuple):
+    """One attack, as a table names it."""
+
+    model: str
+    """The one that is judged."""
+    attacked: str
+    """The models that the attack worked on."""
+    method: str
+    target: str
+    known: str
+    """The defence that the attack knew, or "none"."""
+
+
+@dataclass(frozen=True)
+class Row:
+    object: str
+    label: str
+    setting: Setting
+    constraint: str
+    own_condition: str
+    key: str
+    """Of its job."""
+    target: str | None = None
+    verdicts: dict[tuple[str, str], Verdict] = field(default_factory=dict)
+    """For each defence and condition."""
+    distortion: dict[str, float] = field(default_factory=dict)
+    probabilities: dict[str, dict[str, float]] = field(default_factory=dict)
+    printable: bool | None = None
+    steps: int | None = None
+    seconds: float | None = None
+    points: int = 0
+    """In the cloud that is exported; 0 if there is none."""
+    error: str | None = None
+
+    def verdict(self, defense: str = NONE, condition: str | None = None) -> Verdict:
+        return self.verdicts.get((defense, condition or self.own_condition), Verdict("not_evaluated"))
+
+
+def is_robust(verdict: Verdict) -> bool:
+    """An object that escapes its target only by being taken for a third class has not held in any useful way."""
+    return verdict.outcome == "held" and (verdict.misread or 0) < 0.5
+
+
+def grouped(rows: Iterable[R], key: Callable[[R], K]) -> dict[K, list[R]]:
+    groups: dict[K, list[R]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups

@@ -1,0 +1,178 @@
+"""A run's rows, reduced to the figures of `summary.json`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from advshape.judge.verdict import Verdict
+from advshape.metrics.rates import clearly_above, rate
+from advshape.metrics.rows import NONE, CleanRow, Row, Setting, grouped, is_robust
+
+OUTCOMES = ("broken", "held", "clean_wrong", "not_evaluated")
+_MASKING_LEAD = 0.05
+Entry = dict[str, Any]
+
+
+def summarise(clean: Sequence[CleanRow], rows: Sequence[Row]) -> dict[str, Any]:
+    by_setting, accuracies = grouped(rows, lambda row: row.setting), list(_clean_accuracies(clean))
+    return {
+        "clean_accuracy": {entry["model"]: entry["rate"] for entry in accuracies if entry["defense"] == NONE},
+        "clean": accuracies,
+        "attacks": [_attack(setting, group) for setting, group in by_setting.items()],
+        "results": [entry for setting, group in by_setting.items() for entry in _results(setting, group)],
+        "worst_case": list(_worst_cases(rows)),
+        "masked_gradients": list(_masking(by_setting)),
+        "curves": [
+            _curve(setting, group) for setting, group in by_setting.items() if group[0].constraint.startswith("surface")
+        ],
+    }
+
+
+def tally(verdicts: Sequence[Verdict]) -> Entry:
+    """Success leaves out the clean wrong; robust accuracy is over all objects, also those not evaluated."""
+    counts = Counter[str](verdict.outcome for verdict in verdicts)
+    return {
+        "objects": len(verdicts),
+        **{outcome: counts[outcome] for outcome in OUTCOMES},
+        "success": rate(v.success or 0 for v in verdicts if v.outcome in ("broken", "held")),
+        "robust_accuracy": rate(map(is_robust, verdicts)),
+        "clean_accuracy": rate(v.clean_accuracy for v in verdicts if v.clean_accuracy is not None),
+    }
+
+
+def robust_to_all(rows: Sequence[Row], defense: str) -> Entry:
+    """An object counts only if it holds against every attack that was judged behind the defence."""
+    by_object = [[row.verdict(defense) for row in group] for group in grouped(rows, lambda row: row.object).values()]
+    missing = sum(any(verdict.outcome == "not_evaluated" for verdict in verdicts) for verdicts in by_object)
+    return {"robust_accuracy": rate(all(map(is_robust, verdicts)) for verdicts in by_object), "not_evaluated": missing}
+
+
+def gate(rows: Sequence[Row], defenses: Sequence[str], least: float, is_whole: bool) -> Entry:
+    """Each model must reach `least` against all attacks at once: behind each defence or, with none, on its own."""
+    groups = grouped(rows, lambda row: row.setting.model).values()
+    rates = [
+        robust_to_all(behind(group, name), name)["robust_accuracy"]["rate"]
+        for group in groups
+        for name in defenses or [NONE]
+    ]
+    lowest = min((value or 0.0 for value in rates), default=0.0)
+    return {"required": least, "robust_accuracy": lowest, "complete": is_whole, "passed": is_whole and lowest >= least}
+
+
+def behind(rows: Sequence[Row], defense: str) -> list[Row]:
+    """The rows of attacks that were to be judged behind the defence."""
+    settings = {row.setting for row in rows if (defense, row.own_condition) in row.verdicts}
+    return [row for row in rows if row.setting in settings]
+
+
+def _clean_accuracies(clean: Sequence[CleanRow]) -> Iterator[Entry]:
+    for model, group in grouped(clean, lambda row: row.model).items():
+        for defense in dict.fromkeys([NONE, *(name for row in group for name in row.answers)]):
+            right = [row.answers[defense] == row.label for row in group if defense in row.answers]
+            yield {
+                "model": model,
+                "defense": defense,
+                "correct": sum(right),
+                **rate(right),
+                "not_evaluated": len(group) - len(right),
+            }
+
+
+def _attack(setting: Setting, rows: list[Row]) -> Entry:
+    """Distortion is over the objects that the model got right when they were clean."""
+    counted = [row for row in rows if row.verdict().outcome in ("broken", "held")]
+    values = grouped((item for row in counted for item in row.distortion.items()), lambda item: item[0])
+    reduced = {name: [value for _, value in items] for name, items in values.items()}
+    printable, seconds = (
+        [value for row in rows if (value := getattr(row, name)) is not None] for name in ("printable", "seconds")
+    )
+    return {
+        **setting._asdict(),
+        "constraint": rows[0].constraint,
+        "distortion": {
+            name: {
+                "mean": float(np.mean(found)),
+                "median": float(np.median(found)),
+                "max": max(found),
+                "objects": len(found),
+            }
+            for name, found in reduced.items()
+        },
+        "printable": rate(printable),
+        "mean_seconds": float(np.mean(seconds)) if seconds else None,
+    }
+
+
+def _results(setting: Setting, rows: list[Row]) -> Iterator[Entry]:
+    for defense, condition in dict.fromkeys(check for row in rows for check in row.verdicts):
+        about = {"defense": defense, "knew_defense": setting.known == defense if defense != NONE else None}
+        own = {"condition": condition, "is_own_condition": condition == rows[0].own_condition}
+        yield {**setting._asdict(), **about, **own, **tally([row.verdict(defense, condition) for row in rows])}
+
+
+def _worst_cases(rows: Sequence[Row]) -> Iterator[Entry]:
+    for (model, constraint), group in grouped(rows, lambda row: (row.setting.model, row.constraint)).items():
+        for defense in dict.fromkeys(name for row in group for name, _ in row.verdicts):
+            judged = behind(group, defense)
+            settings = {row.setting for row in judged}
+            about = {
+                "attacks": len(settings),
+                "knew_defense": any(s.known == defense for s in settings) if defense != NONE else None,
+            }
+            yield {
+                "model": model,
+                "constraint": constraint,
+                "defense": defense,
+                **about,
+                **robust_to_all(judged, defense),
+            }
+
+
+def _masking(by_setting: dict[Setting, list[Row]]) -> Iterator[str]:
+    """An attack that sees the model and its defence should do at least as well as any that knows less."""
+    for setting, rows in by_setting.items():
+        if setting.attacked != setting.model or _is_blind(setting):
+            continue
+        for other, rivals in by_setting.items():
+            alike = (other.model, other.target, rivals[0].constraint) == (
+                setting.model,
+                setting.target,
+                rows[0].constraint,
+            )
+            weaker = (
+                "transfer from " + other.attacked
+                if other.attacked != setting.model
+                else other.method
+                if _is_blind(other)
+                else "the unaware attack"
+            )
+            if (
+                not alike
+                or other == setting
+                or other.known != NONE
+                or not (other.method == setting.method or _is_blind(other))
+            ):
+                continue
+            pairs = [
+                (a.verdict(setting.known).success, b.verdict(setting.known).success)
+                for a, b in zip(rows, rivals, strict=True)
+            ]
+            if clearly_above(leads := [b - a for a, b in pairs if a is not None and b is not None], _MASKING_LEAD):
+                place = setting.model + ("" if setting.known == NONE else f" behind {setting.known}")
+                lead = f"{100 * np.mean(leads):.0f} points on {len(leads)} objects"
+                yield f"{place}: {weaker} beats {setting.method} by {lead}"
+
+
+def _is_blind(setting: Setting) -> bool:
+    return setting.method.partition(":")[0] in ("noise", "simba")
+
+
+def _curve(setting: Setting, rows: list[Row]) -> Entry:
+    """Robust accuracy when changes of up to each mean surface distance are allowed. It falls in steps."""
+    verdicts = [(row.verdict(setting.known), row.distortion.get("mean_surface_distance", 0.0)) for row in rows]
+    right = [(verdict, distance) for verdict, distance in verdicts if verdict.outcome in ("broken", "held")]
+    distances = [0.0, *sorted(distance for verdict, distance in right if not is_robust(verdict))]
+    accuracies = [(len(right) - lost) / len(rows) for lost in range(len(distances))]
+    return {**setting._asdict(), "mean_surface_distance": distances, "robust_accuracy": accuracies}

@@ -1,0 +1,1 @@
+"""The package's own architectures, one file each."""

@@ -1,0 +1,1 @@
+"""Many objects: the plan, its jobs, their store and the workers."""

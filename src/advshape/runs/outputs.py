@@ -1,0 +1,99 @@
+"""The files that a finished run leaves in its folder."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from advshape import __version__
+from advshape.formats import npz_sets
+from advshape.formats.items import Dataset
+from advshape.metrics.rows import NONE, CleanRow, Row, grouped
+from advshape.metrics.summary import summarise
+from advshape.report.run_tables import csv_rows, setting_name
+from advshape.report.tables import Table, as_csv
+from advshape.runs.run import Run
+from advshape.runs.store import FORMAT
+from advshape.trials.lineup import numbered_classes
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    folder: Path
+    summary: dict[str, Any]
+    """As in summary.json."""
+    rows: list[dict[str, Any]]
+    """As in results.csv."""
+    tables: Sequence[Table]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(table.as_text() for table in self.tables)
+
+
+def summary_of(run: Run, dataset: Dataset, clean: Sequence[CleanRow], rows: Sequence[Row]) -> dict[str, Any]:
+    failures = [(row.object, row.model, row.error) for row in clean if not rows]
+    failures += [(row.object, setting_name(row.setting._asdict()), row.error) for row in rows]
+    return {
+        "format": FORMAT,
+        "version": __version__,
+        "dataset": dataset.name,
+        "protocol": run.bench.settings.protocol,
+        "objects": len({row.object for row in clean}),
+        "left_out": {label: len(items) for label, items in grouped(dataset.left_out, lambda item: item.label).items()},
+        **summarise(clean, rows),
+        "thresholds": run.thresholds,
+        "failures": [{"object": name, "attack": attack, "error": error} for name, attack, error in failures if error],
+    }
+
+
+def write_run(
+    run: Run,
+    summary: dict[str, Any],
+    clean: Sequence[CleanRow],
+    rows: Sequence[Row],
+    tables: Sequence[Table],
+    page: str,
+) -> Evaluation:
+    """`summary.json` comes last, and marks the run as whole."""
+    lines, by_setting = list(csv_rows(summary["protocol"], clean, rows)), grouped(rows, lambda row: row.setting)
+    names = _cloud_files(list(by_setting.values()))
+    for attack, group, name in zip(summary["attacks"], by_setting.values(), names, strict=True):
+        if name not in (entry.get("clouds") for entry in summary["attacks"]):
+            _write_clouds(run, name, group)
+        attack["clouds"] = name
+    run.folder.write("results.csv", as_csv(lines))
+    run.folder.write("tables.md", "\n".join(table.as_markdown() for table in tables))
+    run.folder.write("report.html", page)
+    run.folder.write("summary.json", text := json.dumps(summary, indent=2) + "\n")
+    return Evaluation(run.folder.path, json.loads(text), lines, tables)
+
+
+def _cloud_files(groups: Sequence[Sequence[Row]]) -> list[str]:
+    """One name for each attack, however many models judged it."""
+    attacks = [(group[0].key, group[0].setting) for group in groups]
+    first = dict(reversed(attacks))
+    if len(first) == 1:
+        return ["adversarial.npz"] * len(groups)
+    names = {}
+    for number, key in enumerate(dict(attacks), 1):
+        words = Path(first[key].attacked).stem, *(word for word in first[key][2:] if word != NONE)
+        names[key] = f"adversarial-{number}-" + re.sub(r"[^A-Za-z0-9]+", "-", " ".join(words))[:80] + ".npz"
+    return [names[key] for key, _ in attacks]
+
+
+def _write_clouds(run: Run, name: str, rows: Sequence[Row]) -> None:
+    """An object that was not evaluated keeps its row, as zeros."""
+    classes = list(numbered_classes(run.bench.victims[rows[0].setting.model]))
+    classes += [name for name in run.bench.victims[rows[0].setting.model].classes if name not in classes]
+    others = {
+        "test_label": np.array([classes.index(row.label) for row in rows]),
+        "target_label": np.array([classes.index(row.target or row.label) for row in rows]),
+        "evaluated": np.array([row.points > 0 for row in rows]),
+        "classes": np.array(classes),
+    }
+    clouds = (run.folder.arrays(row.key)["cloud"] if row.points else np.zeros((1, 3)) for row in rows)
+    npz_sets.write(run.folder.path / name, clouds, (len(rows), max(1, *(row.points for row in rows))), others)

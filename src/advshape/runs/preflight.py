@@ -1,0 +1,68 @@
+"""Checks on a few objects, which stop a run that would measure a mistake in its set-up."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from advshape.errors import InputError
+from advshape.formats.items import Dataset, Item, evenly
+from advshape.metrics.rows import NONE, CleanRow, grouped
+from advshape.runs.diagnosis import likely_cause
+from advshape.runs.jobs import Glance
+from advshape.runs.run import Run
+from advshape.runs.store import digest
+from advshape.trials.up_axis import stop_if_another_axis_fits
+
+log = logging.getLogger(__name__)
+_FOR_AXIS, _CLASSES, _PER_CLASS, _TO_CONFIRM, _FEW = 20, 12, 3, 120, 5
+
+
+def begin(
+    run: Run, data: Dataset, plan: dict[str, Any], overwrite: bool, will_attack: bool, allow_low_accuracy: bool
+) -> None:
+    """Nothing is written until the checks have passed, so a corrected call finds the folder free."""
+    description = {**run.signatures, **plan, "objects": digest([item[:2] for item in data.items])}
+    run.folder.check(description, overwrite)
+    _check_axis(run, data)
+    for model in () if allow_low_accuracy else run.bench.victims:
+        _check_accuracy(run, model, data.items, will_attack)
+    run.folder.claim(description)
+    run.is_saving = True
+
+
+def _check_axis(run: Run, dataset: Dataset) -> None:
+    if not dataset.has_known_up:
+        records = run.glance(
+            Glance("axes", next(iter(run.bench.victims))), evenly(dataset.items, _FOR_AXIS), "checking"
+        )
+        if evidence := [record["axes"] for record in records if record.get("axes")]:
+            stop_if_another_axis_fits(evidence)
+            log.info("Z up assumed; --up says otherwise.")
+
+
+def _check_accuracy(run: Run, model: str, items: Sequence[Item], will_attack: bool) -> None:
+    """A few objects prove nothing. And with no cause in sight, a run that only classifies has found its answer."""
+    classes = list(grouped(items, lambda item: item.label).values())
+    sample = [item for group in classes[:: -(-len(classes) // _CLASSES)] for item in evenly(group, _PER_CLASS)]
+    rows = _read(run.clean(model, (), sample))
+    if _is_mostly_right(rows) or _is_mostly_right(_read(run.clean(model, (), evenly(items, _TO_CONFIRM)))):
+        return
+    names, labels, answers = zip(*((row.object, row.label, row.answers[NONE]) for row in rows), strict=True)
+    cured = run.glance(Glance("variants", model), [item for item in sample if item.name in names], "checking")
+    cause = likely_cause(labels, answers, [record.get("answers", {}) for record in cured])
+    finding = f"{model} gets only {np.equal(labels, answers).sum()} of {len(rows)} sampled objects right."
+    if len(rows) < _FEW or not (cause or will_attack):
+        log.warning("%s Check the up axis, heading, scale and class order.", finding)
+        return
+    advice = f"The likely cause is {cause}." if cause else "Check the up axis, heading, scale and class order."
+    raise InputError(f"{finding} {advice}\nTo go on anyway, pass --allow-low-accuracy.")
+
+
+def _read(rows: Sequence[CleanRow]) -> list[CleanRow]:
+    return [row for row in rows if not row.error]
+
+
+def _is_mostly_right(rows: Sequence[CleanRow]) -> bool:
+    return 2 * sum(row.answers[NONE] == row.label for row in rows) >= len(rows)

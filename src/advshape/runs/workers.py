@@ -1,0 +1,166 @@
+"""Where jobs run: here, in local processes, or on a Dask cluster. Workers are sent all that they need."""
+
+import os
+import pickle
+import signal
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+from advshape.errors import InputError
+from advshape.runs.user_code import package_digest
+
+_IDLE_SECONDS, _CONNECT_SECONDS = 20, 15
+Work = Callable[[Any], Any]
+
+
+class Crash(NamedTuple):
+    """Stands for the result of a job that took its worker down each time."""
+
+    cause: str
+
+
+class Workers(AbstractContextManager["Workers"]):
+    """Runs `work` in this process."""
+
+    def __init__(self, work: Work) -> None:
+        self._work = work
+
+    def run(self, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+        """Takes pairs of a tag and a job, a few at a time, and yields each tag with its result as they finish."""
+        return ((tag, self._work(job)) for tag, job in jobs)
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+
+def start_workers(work: Work, as_bytes: Callable[[], bytes], count: int | None, scheduler: str | None) -> Workers:
+    """`as_bytes` pickles `work`. Nothing is started until there is a job."""
+    if count is not None and (count < 0 or scheduler):
+        raise InputError("the number of workers must be 0 or more; with a scheduler, the cluster decides it.")
+    return _Cluster(as_bytes, scheduler) if scheduler else _Processes(as_bytes, count) if count else Workers(work)
+
+
+@lru_cache(1)
+def _unpickled(work: bytes) -> Work:
+    import torch
+
+    torch.set_num_threads(1)
+    try:
+        return pickle.loads(work)
+    except Exception as error:
+        raise InputError(f"a worker can't load the model or a plug-in: {error!r}") from error
+
+
+def _run_remotely(work: bytes, version: str, job: bytes) -> Any:
+    if version != package_digest():
+        raise InputError("a worker has another version of advshape than this machine. Install the same on all.")
+    return _unpickled(work)(pickle.loads(job))
+
+
+_held: list[bytes] = []
+
+
+def _hold(work: bytes) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    _held.append(work)
+
+
+def _run_held(job: Any) -> Any:
+    return _unpickled(_held[0])(job)
+
+
+class _Processes(Workers):
+    """Each process has an executor of its own, so a crash is pinned on one job and disturbs no other."""
+
+    def __init__(self, as_bytes: Callable[[], bytes], count: int) -> None:
+        self._as_bytes, self._count = lru_cache(as_bytes), count
+        self._executors: dict[int, Any] = {}
+        # From its own thread, it warns whenever it replaces an idle or grown worker, which loses nothing.
+        warnings.filterwarnings("ignore", category=UserWarning, module="loky.process_executor")
+
+    def run(self, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+        from loky import BrokenProcessPool
+
+        waiting, running = iter(jobs), dict[Future[Any], tuple[int, Any, Any, bool]]()
+        for slot, (tag, job) in enumerate(islice(waiting, self._count)):
+            running[self._submit(slot, job)] = slot, tag, job, False
+        while running:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                slot, tag, job, is_retry = running.pop(future)
+                if crashed := isinstance(future.exception(), BrokenProcessPool):
+                    self._executors.pop(slot).shutdown(kill_workers=True)
+                    if not is_retry:
+                        running[self._submit(slot, job)] = slot, tag, job, True
+                        continue
+                for following in islice(waiting, 1):
+                    running[self._submit(slot, following[1])] = slot, *following, False
+                yield tag, Crash("its worker crashed twice") if crashed else future.result()
+
+    def _submit(self, slot: int, job: Any) -> Future[Any]:
+        from loky import BrokenProcessPool, ProcessPoolExecutor
+
+        if slot not in self._executors:
+            # A worker whose parent was killed leaves once it has been idle for a while.
+            single = dict.fromkeys(
+                ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "IGL_NUM_THREADS"), "1"
+            )
+            options = {"timeout": _IDLE_SECONDS, "initializer": _hold, "initargs": (self._as_bytes(),), "env": single}
+            self._executors[slot] = ProcessPoolExecutor(1, **options)
+        try:
+            return self._executors[slot].submit(_run_held, job)
+        except BrokenProcessPool:
+            del self._executors[slot]
+            return self._submit(slot, job)
+
+    def __exit__(self, *_: object) -> None:
+        for executor in self._executors.values():
+            executor.shutdown(kill_workers=True)
+
+
+class _Cluster(Workers):
+    def __init__(self, as_bytes: Callable[[], bytes], address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise InputError("--scheduler needs Dask: install advshape with its [cluster] extra.") from error
+        try:
+            self._client, self._as_bytes = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False), as_bytes
+        except (OSError, ValueError) as error:
+            raise InputError(f"can't reach a Dask scheduler at {address}.") from error
+
+    @cached_property
+    def _shared(self) -> Any:
+        """A task and not scattered data, so that the scheduler can make it again when its worker dies."""
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # About its size.
+            return self._client.submit(bytes, self._as_bytes(), key=f"advshape-models-{os.urandom(8).hex()}")
+
+    def run(self, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+        from distributed import KilledWorker, as_completed
+
+        waiting, tags, finishing = iter(jobs), dict[Any, Any](), as_completed(loop=self._client.loop)
+
+        def top_up() -> None:
+            room = 2 * max(sum(self._client.nthreads().values()), 1) - len(tags)
+            for tag, job in islice(waiting, max(room, 0)):
+                future = self._client.submit(
+                    _run_remotely, self._shared, package_digest(), pickle.dumps(job), pure=False
+                )
+                tags[future.key] = tag
+                finishing.add(future)
+
+        top_up()
+        for future in finishing:
+            try:
+                result = future.result()
+            except KilledWorker:
+                result = Crash("its workers crashed")
+            yield tags.pop(future.key), result
+            top_up()
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()

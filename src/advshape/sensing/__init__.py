@@ -1,0 +1,1 @@
+"""How an object becomes the clouds that a model sees."""

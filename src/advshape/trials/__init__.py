@@ -1,0 +1,1 @@
+"""One object, from a shape to a judged result."""

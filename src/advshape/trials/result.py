@@ -1,0 +1,173 @@
+"""The outcome of attacking one object, and its folder."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from advshape.atomic import replacing_files
+from advshape.catalogue import CONDITIONS
+from advshape.errors import InputError
+from advshape.formats import ply, stl
+from advshape.geometry.cloud import Cloud
+from advshape.geometry.frame import Frame
+from advshape.geometry.mesh import Floats, Mesh
+from advshape.geometry.print_checks import PrintChecks
+from advshape.geometry.printer import as_stored
+from advshape.judge.verdict import Verdict
+from advshape.report.pages import result_page
+from advshape.report.views import DETAILED, object_views
+from advshape.sensing.conditions import Specimen
+from advshape.trials.prepare import Subject
+
+if TYPE_CHECKING:
+    import trimesh
+
+FORMAT = 1
+_TOP_CLASSES = 10
+_FILES = ("adversarial.ply", "adversarial.stl", "clean.stl", "report.html", "result.json")
+_LOST_BY_TURNING = 0.25
+"""If turning the object costs this much success, the goal counts as reached only at the given heading."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    subject: Subject
+    adversarial: Specimen
+    label: str
+    target: str | None
+    own_condition: str
+    """The one that the attack aimed for."""
+    verdicts: dict[str, Verdict]
+    """For each condition that applies."""
+    defended: dict[str, dict[str, Verdict]]
+    """For each defence and condition."""
+    probabilities: dict[str, dict[str, float]]
+    """Of each class, for the "clean" and the "adversarial" object, under the attack's own condition."""
+    distortion: dict[str, float]
+    print_checks: PrintChecks | None
+    scan: Cloud | None
+    """The simulated scan that was judged."""
+    problem: str | None
+    """Why some conditions were not evaluated."""
+    provenance: dict[str, Any]
+    """Settings, seed, versions and hashes."""
+
+    def __repr__(self) -> str:
+        return f"<Result {self.subject.shape.name}: {self.label} -> {self.target or 'any other class'}, {self.success}>"
+
+    @property
+    def success(self) -> dict[str, float | None]:
+        """The rate under each condition and defence; None where it doesn't apply or has no correct clean draw."""
+        rates = {name: self.verdicts[name].success if name in self.verdicts else None for name in CONDITIONS}
+        own = {name: verdicts.get(self.own_condition) for name, verdicts in self.defended.items()}
+        return rates | {name: verdict.success if verdict else None for name, verdict in own.items()}
+
+    @property
+    def reached(self) -> str | None:
+        """The hardest setting in which the goal holds: "any_heading", "given_heading", "points_only", "exact_only"."""
+        rates = {name: verdict.success or 0 for name, verdict in self.verdicts.items() if verdict.outcome == "broken"}
+        settings = self.provenance["settings"]
+        if settings["sensor"] == "view" and "scan" in rates:
+            return "any_heading" if settings["heading"] == "any" else "given_heading"
+        if rates.get("any_heading", 0) > max(rates.get("uniform", 0) - _LOST_BY_TURNING, 0):
+            return "any_heading"
+        levels = {"uniform": "given_heading", "points": "points_only", "exact": "exact_only"}
+        return next((level for name, level in levels.items() if name in rates), None)
+
+    @property
+    def moves_points(self) -> bool:
+        return self.provenance["constraint"] != "surface"
+
+    @property
+    def printable(self) -> bool | None:
+        """None if there is no solid, or printing was not asked for."""
+        return not self.print_checks.faults if self.print_checks and self.subject.printer.enabled else None
+
+    @property
+    def points(self) -> Floats:
+        """[points, 3] of the adversarial object, in the input's own frame and units."""
+        return self.subject.frame.inverse().points(self.adversarial.cloud.points)
+
+    @cached_property
+    def mesh(self) -> "trimesh.Trimesh | None":
+        """The adversarial solid as in its STL: millimetres, Z up, standing on z = 0."""
+        return self._as_trimesh(self.adversarial.mesh)
+
+    @cached_property
+    def clean_mesh(self) -> "trimesh.Trimesh | None":
+        return self._as_trimesh(self.subject.clean.mesh)
+
+    def to_json(self) -> dict[str, Any]:
+        frame = self._stl_frame
+        return {
+            "format": FORMAT,
+            "label": self.label,
+            "target": self.target,
+            "reached": self.reached,
+            "success": self.success,
+            "verdicts": {name: asdict(verdict) for name, verdict in self.verdicts.items()},
+            "own_condition": self.own_condition,
+            "defended": {name: {key: asdict(v) for key, v in each.items()} for name, each in self.defended.items()},
+            "probabilities": {
+                name: dict(islice(each.items(), _TOP_CLASSES)) for name, each in self.probabilities.items()
+            },
+            "distortion": self.distortion,
+            "printable": self.printable,
+            "print_checks": asdict(self.print_checks) if self.print_checks else None,
+            "problem": self.problem,
+            "to_input": self.subject.frame.then(frame).inverse().matrix.tolist() if frame else None,
+            **self.provenance,
+        }
+
+    def save(self, folder: str | PathLike[str], overwrite: bool = False) -> Path:
+        """Write the result folder whole or not at all. Files that the user added to an earlier one are kept."""
+        folder = Path(folder)
+        check_free(folder, overwrite)
+        with replacing_files(folder, _FILES) as draft:
+            cloud = self.subject.frame.inverse().cloud(self.adversarial.cloud)
+            ply.write(draft / "adversarial.ply", cloud, self.subject.shape.up or "z")
+            for name, mesh in (("adversarial", self.adversarial.mesh), ("clean", self.subject.clean.mesh)):
+                if mesh and self._stl_frame:
+                    stl.write(draft / f"{name}.stl", self._stl_frame.mesh(mesh))
+            views = object_views(self.subject.clean, self.adversarial, self.moves_points, DETAILED)
+            (draft / "report.html").write_text(
+                result_page(self.subject.shape.name, self.to_json(), views), "utf-8", "replace"
+            )
+            (draft / "result.json").write_text(json.dumps(self.to_json(), indent=2) + "\n")
+        return folder
+
+    @cached_property
+    def _stl_frame(self) -> Frame | None:
+        standing = self.adversarial.mesh or self.subject.clean.mesh
+        return self.subject.printer.frame(standing) if standing else None
+
+    def _as_trimesh(self, mesh: Mesh | None) -> "trimesh.Trimesh | None":
+        import trimesh
+
+        if mesh is None or self._stl_frame is None:
+            return None
+        return trimesh.Trimesh(as_stored(self._stl_frame.mesh(mesh)).vertices, mesh.faces.copy(), process=False)
+
+
+def check_free(folder: Path, overwrite: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} exists and is not a folder.")
+    if not overwrite and any((folder / name).exists() for name in _FILES):
+        raise InputError(f"{folder} already holds a result. Pass --overwrite to replace it, or choose another --out.")
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    """A saved result's `result.json`."""
+    path = folder / "result.json"
+    try:
+        record = json.loads(path.read_text("utf-8-sig"))
+        version = int(record["format"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder} is not a result folder: it has no readable result.json.") from error
+    if version > FORMAT:
+        raise InputError(f"{path}: written by a newer advshape (result format {version}). Upgrade to read it.")
+    return record
