@@ -9,7 +9,6 @@ from advshape.defenses.loading import load_defense
 from advshape.defenses.pipeline import UNDEFENDED
 from advshape.geometry.mesh import Mesh
 from advshape.geometry.poisson import reconstruct, without_small_parts
-from advshape.geometry.poisson_process import with_meshlab
 from advshape.judge.verdict import decide
 from advshape.metrics.summary import tally
 from advshape.paper import figures as paper
@@ -24,7 +23,13 @@ CHECKS = {
 
 
 def by_meshlab(cloud):
-    return without_small_parts(Mesh(*with_meshlab(cloud.points, cloud.normals)).canonical())
+    import pymeshlab
+
+    meshes = pymeshlab.MeshSet()
+    meshes.add_mesh(pymeshlab.Mesh(vertex_matrix=cloud.points, v_normals_matrix=cloud.normals))
+    meshes.generate_surface_reconstruction_screened_poisson(depth=8, pointweight=4, threads=1)
+    made = meshes.current_mesh()
+    return without_small_parts(Mesh(made.vertex_matrix(), made.face_matrix()).canonical())
 
 
 def verdicts(study, model, variant, target, meshlab):

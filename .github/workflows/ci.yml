@@ -7,10 +7,7 @@ jobs:
     runs-on: ubuntu-latest
     strategy:
       matrix:
-        command: [bash .ci/run, make test-install]
-    env:
-      # The CPU build of PyTorch is a tenth of the size.
-      PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+        command: [bash .ci/run, make test-install, make test-lowest]
     steps:
       - uses: actions/checkout@v4
         with:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -17,8 +18,11 @@ INTERNAL: dict[str, Any] = {
 
 
 def kernel(function: F) -> F:
-    """Compile on first use and cache on disk. The call releases the GIL."""
-    return cast(F, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+    """Compile on first use, and cache on disk if there is a place to write. The call releases the GIL."""
+    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # A read-only install with no home.
+        compiled.enable_caching()
+    return cast(F, compiled)
 
 
 def helper(function: F) -> F:

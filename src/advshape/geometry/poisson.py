@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,8 +20,6 @@ def reconstruct(cloud: Cloud) -> Mesh:
     """The surface through oriented points, without its small parts."""
     if not (np.isfinite(cloud.points).all() and np.isfinite(cloud.normals).all()):
         raise InputError("a surface can't be reconstructed from points that are not finite.")
-    if not (find_spec("lagrange") or find_spec("pymeshlab")):
-        raise InputError("Poisson reconstruction needs adobe-lagrange or, where that has no wheel, pymeshlab.")
     with TemporaryDirectory() as folder:
         given, made = Path(folder, "cloud.npy"), Path(folder, "mesh.npz")
         np.save(given, np.array([cloud.points, cloud.normals], np.float64))

@@ -26,17 +26,17 @@ def _with_lagrange(points: np.ndarray, normals: np.ndarray) -> Arrays:
     return np.array(surface.vertices), np.array(surface.facets)
 
 
-def with_meshlab(points: np.ndarray, normals: np.ndarray) -> Arrays:
-    """For Linux on Arm, which Lagrange has no wheel for."""
-    import pymeshlab
+def _with_open3d(points: np.ndarray, normals: np.ndarray) -> Arrays:
+    """For Linux on Arm, which Lagrange has no wheel for. Its point weight is fixed, at 2."""
+    import open3d
 
-    meshes = pymeshlab.MeshSet()
-    meshes.add_mesh(pymeshlab.Mesh(vertex_matrix=points, v_normals_matrix=normals))
-    meshes.generate_surface_reconstruction_screened_poisson(depth=_DEPTH, pointweight=_POINT_WEIGHT, threads=1)
-    return meshes.current_mesh().vertex_matrix(), meshes.current_mesh().face_matrix()
+    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
+    cloud.normals = open3d.utility.Vector3dVector(normals)
+    surface, _ = open3d.geometry.TriangleMesh.create_from_point_cloud_poisson(cloud, _DEPTH, scale=1.25, n_threads=1)
+    return np.array(surface.vertices), np.array(surface.triangles)
 
 
 if __name__ == "__main__":
-    solve = _with_lagrange if find_spec("lagrange") else with_meshlab
+    solve = _with_lagrange if find_spec("lagrange") else _with_open3d
     vertices, faces = solve(*np.load(sys.argv[1]))
     np.savez(sys.argv[2], vertices=vertices, faces=faces)
