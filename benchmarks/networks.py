@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from step import sample_clouds
 
-from advshape.formats.labelled import LabelledClouds
 from advshape.kernels.backend import Backend
 from advshape.models.zoo.layouts import ARCHITECTURES
 from advshape.models.zoo.network import Options
 from advshape.models.zoo.pointnet import PointNet
+from advshape.training.data import LabelledClouds
 from advshape.training.settings import TrainingSettings
 from advshape.training.trainer import Trainer
 

@@ -5,14 +5,14 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from paper_study import Study, arguments, kept, on_all_cores, victim_on_cpu
+from paper_study import Study, arguments, kept, model_on_cpu, on_all_cores
 
-from advshape.defenses.loading import load_defense
+from advshape.defenses.defense import load_defense
 from advshape.formats.datasets import open_dataset
 from advshape.formats.items import evenly
-from advshape.judge.examiner import Examiner
+from advshape.options import TrialOptions
 from advshape.paper import figures as paper
-from advshape.trials.first_look import clean_suspicions
+from advshape.trials.first_look import Sample, clean_suspicions
 
 CALIBRATION_OBJECTS = 500
 DETECTORS = [load_defense(paper.siv(0.05, variance**2)) for variance in paper.SIV_VARIANCES]
@@ -21,18 +21,17 @@ DETECTORS = [load_defense(paper.siv(0.05, variance**2)) for variance in paper.SI
 
 def of_clean(model, labelled):
     """Each detector's score; none if the model misreads the object."""
-    found = clean_suspicions(victim_on_cpu(model), DETECTORS, labelled[0].shape(), labelled[1], 0)
+    found = clean_suspicions(model_on_cpu(model), DETECTORS, Sample(labelled[0].shape(), labelled[1]), TrialOptions())
     return [score for (score,) in found.values()]
 
 
 def of_attacked(study, model, condition, entry):
     """Each detector's score on one draw; none if that draw doesn't meet the goal."""
-    (name, (goal, shifts)), victim = entry, victim_on_cpu(model)
-    rng = study.subject(name).shape.rng(0, "detector")
-    cloud = study.judge(model, name, goal, shifts).wholes(condition, True)[0].subsets(1, victim.points, rng)
-    if not goal.is_met(victim.scores(cloud).argmax(1))[0]:
-        return []
-    return [Examiner(victim).suspicions(cloud[0], detector, rng)[0] for detector in DETECTORS]
+    (name, (goal, shifts)), classifier = entry, model_on_cpu(model)
+    judge = study.judge(model, name, goal, shifts)
+    detectors = (alone for detector in DETECTORS for alone in detector.each_detector())
+    answers = [judge.answers(detector.wrap(classifier), condition, "adversarial", 1) for detector in detectors]
+    return [np.exp(each.alarms[0]) for each in answers] if goal.is_met(answers[0].classes)[0] else []
 
 
 def scores(path, work, items):
@@ -48,7 +47,7 @@ def main():
     study, model, clean = Study(args.objects, args.run), args.model, {}
     prefix = f"{study.folder / Path(model).stem}"
     for name, folder, up in (("six classes", args.objects, "z"), ("all classes", args.all_classes, None)):
-        items = evenly(open_dataset(folder, "test", up, victim_on_cpu(model).classes).items, CALIBRATION_OBJECTS)
+        items = evenly(open_dataset(folder, "test", up, model_on_cpu(model).about.classes).items, CALIBRATION_OBJECTS)
         labelled = ((item.read(), item.label) for item in items)
         clean[name] = scores(Path(f"{prefix} {name} scores"), partial(of_clean, model), labelled)
     print("| Calibrated on | False alarms | Target |", " | ".join(f"{v:g}" for v in paper.SIV_VARIANCES), "| Off by |")

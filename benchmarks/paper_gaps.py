@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-from paper_study import STARTS, Study, arguments, kept, on_all_cores, victim_on_cpu
+from paper_study import STARTS, Study, arguments, kept, model_on_cpu, on_all_cores
 from paper_variants import VARIANTS
 
-from advshape.defenses.loading import load_defense
-from advshape.defenses.pipeline import UNDEFENDED
+from advshape.defenses.defense import UNDEFENDED, load_defense
 from advshape.geometry.mesh import Mesh
 from advshape.geometry.poisson import reconstruct, without_small_parts
-from advshape.judge.verdict import decide
 from advshape.metrics.summary import tally
 from advshape.paper import figures as paper
 
@@ -35,13 +33,9 @@ def by_meshlab(cloud):
 def verdicts(study, model, variant, target, meshlab):
     def of_object(entry):
         name, (goal, shifts) = entry
-        judge, path = (
-            study.judge(model, name, goal, shifts, by_meshlab if meshlab else reconstruct),
-            study.folder / Path(model).stem / name,
-        )
-        controls = kept(path, lambda: [judge.answers(c, False, *rest) for c, *rest in CHECKS.values()])
-        shown = [judge.answers(c, True, *rest) for c, *rest in CHECKS.values()]
-        return [decide(victim_on_cpu(model).classes, goal, *pair) for pair in zip(controls, shown, strict=True)]
+        judge = study.judge(model, name, goal, shifts, by_meshlab if meshlab else reconstruct)
+        checks = [(defense.wrap(model_on_cpu(model)), condition, n) for condition, defense, n in CHECKS.values()]
+        return [judge.verdict(*check) for check in checks]
 
     path = study.folder / f"{Path(model).stem} {variant} {target}{' meshlab' * meshlab} verdicts"
     return kept(path, lambda: on_all_cores(of_object, study.attacked(model, variant, target).items()))

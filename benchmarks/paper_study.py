@@ -11,31 +11,36 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-import torch
 from loky import get_reusable_executor
 from paper_variants import VARIANTS
 
 import advshape
 from advshape.atomic import replacing
 from advshape.attacks.base import Task
-from advshape.attacks.points.batch import Batch
+from advshape.attacks.batch import Batch
 from advshape.geometry.cloud import CLOUD_SIZE, Cloud
 from advshape.geometry.normals import transfer_normals
 from advshape.geometry.poisson import reconstruct
 from advshape.geometry.queries import MeshIndex
-from advshape.geometry.scanner import Scanner
-from advshape.judge.judge import Case, Judge
+from advshape.judge.judge import Judge
+from advshape.models.probes import probe
+from advshape.options import TrialOptions
 from advshape.paper import figures as paper
 from advshape.sensing.conditions import Specimen
-from advshape.trials.goals import choose_goal
+from advshape.trials.first_look import Sample
 from advshape.trials.methods import load_method
-from advshape.trials.prepare import subject_for
-from advshape.trials.settings import AttackSettings
+from advshape.trials.prepare import choose_goal, prepare
+from advshape.trials.setup import Defended, Setup
+from advshape.trials.threat import conditions_for, threat_for
 
 
 @cache
-def victim_on_cpu(model="ssg-1024"):
-    return advshape.load_victim(model, device="cpu")
+def model_on_cpu(name="ssg-1024"):
+    return probe(advshape.load_victim(name, device="cpu"))
+
+
+def paper_setup(model):
+    return Setup(load_method("knn"), [Defended(model)], [Defended(model)], TrialOptions(heading="fixed"))
 
 
 def kept(path, make, *arguments):
@@ -76,26 +81,23 @@ class Study:
 
     def subject(self, name):
         def make():
-            shape, method = advshape.load_shape(self.objects / name, "z"), load_method("knn")
-            subject = subject_for(shape, victim_on_cpu(), 1024, lambda _: method, AttackSettings())[0]
-            return STARTS[self.start](subject)
+            sample = Sample(advshape.load_shape(self.objects / name, "z"))
+            return STARTS[self.start](prepare(sample, paper_setup(model_on_cpu())))
 
         return kept(self.folder / "clean" / name, make)
 
-    def task(self, victim, target, name):
-        subject, settings = self.subject(name), AttackSettings(None if target == "none" else target, self.labels[name])
-        cloud, rng_for = subject.clean.cloud, partial(subject.shape.rng, 0)
-        clean = torch.from_numpy(victim.scores(cloud.subsets(16, victim.points, rng_for("label")))).softmax(1).mean(0)
-        goal = choose_goal(victim, settings, clean.numpy(), rng_for("target"))
-        return Task(victim, goal, cloud, None, 0.1, False, None, 0, rng_for("attack"), None)
+    def task(self, model, target, name):
+        subject, setup = self.subject(name), paper_setup(model)
+        goal = choose_goal(Sample(subject.shape, self.labels[name], None if target == "none" else target), setup)
+        return Task(model, goal, subject.clean, threat_for(subject, setup), subject.shape.rng(0, "attack"))
 
     def attacked(self, model, variant, target):
         """Each object's goal and shifts."""
 
         def make():
             on_all_cores(self.subject, self.labels)
-            victim = advshape.load_victim(model)
-            tasks = [self.task(victim, target, name) for name in self.labels]
+            classifier = probe(advshape.load_victim(model))
+            tasks = [self.task(classifier, target, name) for name in self.labels]
             found = zip(self.labels, tasks, VARIANTS[variant].run_batch(Batch(tasks)), strict=True)
             return {name: (t.goal, (made.points - t.cloud.points).astype(np.float16)) for name, t, made in found}
 
@@ -104,8 +106,8 @@ class Study:
     def judge(self, model, name, goal, shifts, mesher=reconstruct):
         subject = self.subject(name)
         cloud = transfer_normals(subject.clean.cloud.points + shifts, subject.clean.cloud)
-        case = Case(goal, subject.clean, Specimen(cloud, mesher(cloud)), Scanner(subject.printer.mm), False, False)
-        return Judge(victim_on_cpu(model), case, partial(subject.shape.rng, 0))
+        conditions = conditions_for(subject, paper_setup(model_on_cpu(model)))
+        return Judge(goal, subject.clean, Specimen(cloud, mesher(cloud)), conditions, partial(subject.shape.rng, 0))
 
 
 def arguments(description):

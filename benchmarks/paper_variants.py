@@ -1,11 +1,13 @@
 """The paper's attack with one thing changed at a time, for `paper_gaps.py`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
 
 from advshape.attacks.points.knn import KNN, MovedPoints
+from advshape.core.clouds import Clouds
+from advshape.core.model import Wrapper
 from advshape.kernels.shifts import dots, within_budget
 
 
@@ -23,9 +25,7 @@ class ReleasedCode(KNN):
 
     def problem(self, batch):
         if self.squared_radius:
-            batch.victim = batch.victim.without_rescaling()
-            logits = batch.logits
-            batch.logits = lambda points, *others: logits(over_squared_radius(points), *others)
+            batch.model = OverSquaredRadius(replace(batch.model, normalises=False))
         return (LooselyProjected if self.loose_projection else MovedPoints)(self, batch)
 
 
@@ -42,9 +42,10 @@ class LooselyProjected(MovedPoints):
         return within_budget(torch.where(outward >= 0, shifts, shifts * tangents), self.batch.budget)
 
 
-def over_squared_radius(points):
-    centred = points - points.mean(1, keepdim=True)
-    return centred / dots(centred, centred).amax(1, keepdim=True)
+class OverSquaredRadius(Wrapper):
+    def __call__(self, clouds, rng, backend):
+        centred = clouds.points - clouds.points.mean(1, keepdim=True)
+        return self.inner(Clouds(centred / dots(centred, centred).amax(1, keepdim=True)), rng, backend)
 
 
 VARIANTS = {

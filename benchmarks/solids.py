@@ -5,9 +5,9 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from advshape.api.batches import run_each
 
 import advshape
-from advshape.api.batches import run_each
 from advshape.catalogue import MODELS
 from advshape.geometry.clean_solid import clean_solid
 from advshape.geometry.cloud import CLOUD_SIZE, sample_surface

@@ -9,16 +9,23 @@ import torch
 
 import advshape
 from advshape.attacks.base import Task
+from advshape.attacks.batch import Batch
 from advshape.attacks.loop import Adam
-from advshape.attacks.points.batch import Batch
 from advshape.attacks.points.knn import KNN
 from advshape.attacks.points.losses import chamfer_and_smoothing
+from advshape.core.constraints import SHIFT
 from advshape.core.goal import Goal
+from advshape.core.model import Output
 from advshape.geometry.cloud import CLOUD_SIZE
+from advshape.geometry.printer import Printer
 from advshape.geometry.samples import SAMPLES
 from advshape.kernels.backend import Backend
-from advshape.trials.batches import run_each
+from advshape.models.probes import probe
+from advshape.sensing.conditions import Points, Specimen
+from advshape.sensing.threat import Threat
+from advshape.trials.side_by_side import run_each
 
+PAPER_THREAT = Threat(SHIFT, 0.1, Points(), Printer(1))
 _PLAIN_BYTES_PER_OBJECT = 7.5e7
 
 
@@ -30,12 +37,13 @@ def sample_clouds(count, points):
 
 def fast_step(victim, objects, steps):
     """All 10,000 points. κ is infinite, so no step skips its backward pass."""
-    attack, clouds = KNN(steps, confidence=np.inf), sample_clouds(objects, CLOUD_SIZE)
+    attack, model = KNN(steps, confidence=np.inf), probe(victim)
     tasks = [
-        Task(victim, Goal(0), cloud, None, 0.1, False, None, 0, np.random.default_rng(0), None) for cloud in clouds
+        Task(model, Goal(0), Specimen(cloud), PAPER_THREAT, np.random.default_rng(0))
+        for cloud in sample_clouds(objects, CLOUD_SIZE)
     ]
     start = time.perf_counter()
-    if victim.runs_compiled:
+    if model.runs_compiled:
         list(run_each(lambda task, _: attack.run(task), tasks, side_by_side=True, description="", progress=False))
     else:
         attack.run_batch(Batch(tasks))
@@ -49,7 +57,7 @@ def plain_step(victim, batch):
     moved, optimiser, times = clean.clone().requires_grad_(), Adam(KNN.rate), []
     for _ in range(7):
         start = time.perf_counter()
-        loss = Goal(0).margin(victim.logits(moved, Backend.PLAIN))
+        loss = Goal(0).margin(Output(victim.logits(moved, Backend.PLAIN)))
         chamfer, smoothing = chamfer_and_smoothing(
             moved, clean, moved, KNN.neighbours, KNN.outlier_sigmas, Backend.PLAIN
         )

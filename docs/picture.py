@@ -50,7 +50,7 @@ def save(name, rows):
     figure, grid = plt.subplots(len(rows), len(SAMPLES), figsize=(10, 2.6 * len(rows)), layout="constrained")
     for line, (caption, results, condition, part) in zip(grid, rows, strict=True):
         for axes, result in zip(line, results, strict=True):
-            (draw_solid if hasattr(part(result), "faces") else draw_cloud)(
+            (draw_solid if hasattr(part(result), "vertices") else draw_cloud)(
                 axes, part(result), result.subject.clean.index
             )
             answer = result.verdicts[condition].answer if condition else result.label

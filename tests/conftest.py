@@ -7,9 +7,16 @@ import torch
 from hypothesis import settings
 
 import advshape
+from advshape.attacks.base import Task
 from advshape.cli.main import main
+from advshape.core.constraints import SHIFT
+from advshape.core.goal import Goal
+from advshape.formats.datasets import open_dataset
 from advshape.geometry.axes import to_z_up
 from advshape.geometry.printer import Printer
+from advshape.sensing.conditions import Points, Specimen
+from advshape.sensing.threat import Threat
+from advshape.training.data import load_splits
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -55,7 +62,8 @@ def clouds():
     """Three Z-up, 1,024-point clouds in the unit sphere for each of four classes."""
     rng, names = np.random.default_rng(0), ["bottle", "chair", "monitor", "sofa"] * 3
     shapes = map(advshape.load_shape, names)
-    return names, np.array([shape.frame.points(shape.sample(1024, rng).points) for shape in shapes], np.float32)
+    sampled = (advshape.load_shape(shape.sample(1024, rng).points) for shape in shapes)
+    return names, np.array([cloud.frame.points(cloud.points) for cloud in sampled], np.float32)
 
 
 @pytest.fixture
@@ -113,3 +121,20 @@ def cli(capsys, tmp_path, monkeypatch):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def task_for():
+    """A point attack's task on a cloud, with no pipeline around it."""
+
+    def task_for(model, cloud, label, budget, seed=0):
+        threat = Threat(SHIFT, budget, Points(), Printer(1))
+        goal = Goal(model.victim.class_index(label))
+        return Task(model, goal, Specimen(cloud), threat, np.random.default_rng(seed))
+
+    return task_for
+
+
+@pytest.fixture(scope="session")
+def modelnet_test(data):
+    return load_splits(open_dataset(data / "modelnet40_hdf5_2048", "test", None), 0, data)["test"]

@@ -15,7 +15,9 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     names = {"__name__": __name__}
     for example in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(example, names)
-    assert max(names["result"].distortion.values()) > 0
+    result = names["result"]
+    assert any(value > 0.001 for name, value in result.distortion.items() if "distance" in name)
+    assert result.outcome == "broken" or result.to_json()["method"] == "inflate"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -7,14 +7,13 @@ import torch
 import trimesh
 
 import advshape
-from advshape.formats.hdf5 import load_split
-from advshape.training.scoring import score
+from advshape.training.data import score
 
 
-def test_someone_elses_pointnet_is_fed_as_it_was_trained(data):
+def test_someone_elses_pointnet_is_fed_as_it_was_trained(data, modelnet_test):
     from learning3d_pointnet import victim
 
-    clouds = load_split(data / "modelnet40_hdf5_2048", "test")
+    clouds = modelnet_test
     model = victim(data / "checkpoints/learning3d_pointnet.t7")
     assert score(model, clouds[np.arange(0, len(clouds), 10)])["rate"] > 0.75
 

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from advshape.api.attack import attack, attack_each
     from advshape.api.classify import Prediction, classify
-    from advshape.api.evaluate import evaluate
-    from advshape.api.reproduce import reproduce
+    from advshape.api.evaluate import evaluate, reproduce
     from advshape.api.scan import scan
     from advshape.api.train import train
-    from advshape.api.verify import Verification, verify
+    from advshape.api.verify import verify
+    from advshape.catalogue import MODELNET40
     from advshape.errors import InputError
     from advshape.formats.shapes import load_shape
     from advshape.geometry.shape import Shape
     from advshape.models.loading import load_victim
-    from advshape.models.modelnet40 import MODELNET40
     from advshape.models.victim import Victim
-    from advshape.runs.outputs import Evaluation
+    from advshape.runs.outputs import Evaluation, load_evaluation
     from advshape.trials.result import Result
+    from advshape.trials.verification import Verification
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "attack_each",
     "classify",
     "evaluate",
+    "load_evaluation",
     "load_shape",
     "load_victim",
     "reproduce",
@@ -46,18 +47,18 @@ __all__ = [
 _HOMES = {
     "api.attack": ("attack", "attack_each"),
     "api.classify": ("Prediction", "classify"),
-    "api.evaluate": ("evaluate",),
-    "api.reproduce": ("reproduce",),
-    "runs.outputs": ("Evaluation",),
+    "api.evaluate": ("evaluate", "reproduce"),
+    "runs.outputs": ("Evaluation", "load_evaluation"),
     "trials.result": ("Result",),
     "api.scan": ("scan",),
     "api.train": ("train",),
-    "api.verify": ("Verification", "verify"),
+    "api.verify": ("verify",),
+    "trials.verification": ("Verification",),
     "errors": ("InputError",),
     "formats.shapes": ("load_shape",),
     "geometry.shape": ("Shape",),
     "models.loading": ("load_victim",),
-    "models.modelnet40": ("MODELNET40",),
+    "catalogue": ("MODELNET40",),
     "models.victim": ("Victim",),
 }
 

@@ -1,22 +1,51 @@
-"""Writes that either finish or leave the old content in place."""
+"""Writes that lose nothing: they finish or leave the old content in place, and never replace an input."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from advshape.errors import InputError
+
+
+def check_not_inputs(outputs: Iterable[Path], inputs: Iterable[object]) -> None:
+    """`inputs` may hold anything; only the paths among them count."""
+    existing = [path for path in outputs if path.is_file()]
+    for given in inputs:
+        if isinstance(given, str | PathLike) and Path(given).is_file() and any(map(Path(given).samefile, existing)):
+            raise InputError(f"{given} is an input, and the results would replace it. Choose another --out.")
+
 
 @contextmanager
-def _draft_in(folder: Path, suffix: str = "") -> Iterator[Path]:
+def owning(lock: Path, what: Path) -> Iterator[None]:
+    """Keep other processes from writing `what`. The system frees the lock even if this process is killed."""
+    from filelock import FileLock, Timeout
+
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(lock).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{what} is in use by another run. Wait for it, or choose another --out.") from None
+    with held:
+        yield
+
+
+@contextmanager
+def _draft_for(target: Path, folder: Path) -> Iterator[Path]:
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
-        yield Path(scratch, f"draft{suffix}")
+    try:
+        with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+            yield Path(scratch, f"draft{target.suffix}")
+    except OSError as error:
+        error.filename = str(target)  # A full disk names no file, and the draft's name means nothing to the user.
+        raise
 
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a scratch path; the file made there becomes `target` if the block succeeds."""
-    with _draft_in(target.parent, target.suffix) as draft:
+    with _draft_for(target, target.parent) as draft:
         yield draft
         draft.replace(target)
 
@@ -28,7 +57,7 @@ def replacing_files(folder: Path, names: Sequence[str]) -> Iterator[Path]:
     The last name marks the set as whole, so it is removed first and comes back last. Other files are left alone.
     """
     exists = folder.is_dir()
-    with _draft_in(folder if exists else folder.parent) as draft:
+    with _draft_for(folder, folder if exists else folder.parent) as draft:
         draft.mkdir()
         yield draft
         if not exists:

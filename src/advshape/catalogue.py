@@ -10,7 +10,7 @@ class Entry(NamedTuple):
 
 ATTACKS = {
     "surface": Entry(
-        "advshape.attacks.surface.search:Surface", "deforms the solid so that it survives printing and scanning"
+        "advshape.attacks.surface.surface:Surface", "deforms the solid so that it survives printing and scanning"
     ),
     "knn": Entry("advshape.attacks.points.knn:KNN", "the paper's attack: moves points, then reconstructs a mesh"),
     "perturb": Entry("advshape.attacks.points.perturb:Perturb", "the smallest shifts in L2 (Xiang et al.)"),
@@ -48,3 +48,15 @@ MODELS = {
     "pointnet": Entry("pointnet.safetensors", "PointNet without T-Nets on 1,024 points, ModelNet40"),
 }
 DEFAULT_MODEL = "ssg-1024"
+PAPER_MODELS = "ssg-1024,ssg-2048"
+
+NONE = "none"
+"""No attack, no defence or no target, in options and in tables."""
+
+_MODELNET40 = """
+airplane bathtub bed bench bookshelf bottle bowl car chair cone cup curtain desk door dresser flower_pot glass_box
+guitar keyboard lamp laptop mantel monitor night_stand person piano plant radio range_hood sink sofa stairs stool
+table tent toilet tv_stand vase wardrobe xbox
+"""
+MODELNET40 = tuple(_MODELNET40.split())
+"""The classes of ModelNet40 (Wu et al., 2015), in the order that public checkpoints use."""

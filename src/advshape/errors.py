@@ -1,26 +1,38 @@
 """The one exception that means "fix your call", as opposed to a bug."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any, TypeVar
 
-T = TypeVar("T")
+on_command_line = False
+"""Messages are written with the command line's flags. For a Python caller, those become keyword arguments."""
+
+_FLAG = re.compile(r"(?<![^\s(])--([a-z][a-z-]*[a-z])(?: (-?[xyz]|knn|query|transfer|yes|no|\d+)\b)?")
+_SWITCHES = ("overwrite", "allow_low_accuracy", "points_only", "quick", "transfer", "trust_model", "keep_solids")
+_RENAMED = {"no_print": "printable=False", "unaware": "adaptive=False", "model_up": "the victim's up="}
 
 
 class InputError(ValueError):
     """A file, name or setting that can't be used. The message is written for the user."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(for_caller(message))
 
-def or_error(work: Callable[..., T], *arguments: Any) -> T | InputError:
-    """For one of many objects: its failure, even from a bug, becomes a value."""
-    try:
-        return work(*arguments)
-    except InputError as error:
-        return error
-    except Exception as error:
-        failure = InputError(f"not evaluated, after an unexpected {error!r}")
-        failure.__cause__ = error
-        return failure
+
+def for_caller(message: str) -> str:
+    """The message with its options named as the caller would write them."""
+    return message if on_command_line else _FLAG.sub(_as_keyword, message)
+
+
+def _as_keyword(flag: re.Match[str]) -> str:
+    name, value = flag[1].replace("-", "_"), flag[2] or ""
+    if name in _SWITCHES:
+        return f"{name}=True"
+    if value in ("yes", "no"):
+        return f"{name}={value == 'yes'}"
+    if value and not value.isdigit():
+        value = f'"{value}"'
+    return _RENAMED.get(name, f"{name}=") + value
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -80,7 +80,7 @@ def test_an_open_scan_is_attacked_as_points(quick_victim, tmp_path):
 def test_a_label_that_fits_another_axis_stops_the_run(victim):
     chair = advshape.load_shape("chair")
     lying = trimesh.Trimesh(chair.points[:, [0, 2, 1]] * [1, 1, -1], chair.faces)
-    with pytest.raises(advshape.InputError, match="--up y"):
+    with pytest.raises(advshape.InputError, match='up="y"'):
         advshape.attack(victim, lying, label="chair")
     assert advshape.attack(victim, lying, label="chair", up="z", steps=0).verdicts["uniform"].outcome == "clean_wrong"
 

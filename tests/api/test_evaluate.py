@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import advshape
 from advshape.geometry.axes import to_z_up
@@ -31,7 +32,7 @@ def test_the_benchmark_protocol_and_judging_its_export(cli, npz_set, quick_victi
     assert (status, out.count("benchmark protocol")) == (0, 4)
     assert all(np.array_equal(made[key], given[key]) for key in ("test_label", "target_label"))
     assert np.linalg.norm(made["test_pc"] - given["test_pc"], axis=(1, 2)).max() <= 3.001
-    answers = quick_victim.without_rescaling().scores(made["test_pc"] @ to_z_up("y").T).argmax(1)
+    answers = quick_victim.module(torch.from_numpy(made["test_pc"])).argmax(1).numpy()
     assert summary["results"][0]["success"]["rate"] == np.mean(answers == given["target_label"]) > 0.7
 
     assert cli(*command, "--adversarial", "out/adversarial.npz", "--out", "again")[0] == 0
@@ -118,10 +119,10 @@ def test_a_model_in_metres_is_told_about_the_scale(folder_set, tmp_path, quick_v
 
 
 def test_reproduce(tmp_path, folder_set, monkeypatch):
-    from advshape.api.reproduce import _QUICK, _Effort
+    from advshape.paper.protocol import _QUICK, _Effort
 
     monkeypatch.setattr(
-        "advshape.api.reproduce._QUICK", _Effort(1, 1, "knn:steps=60,rate=0.02", "surface:steps=2", 2, _QUICK.is_quick)
+        "advshape.paper.protocol._QUICK", _Effort(1, 1, "knn:steps=60,rate=0.02", "surface:steps=2", 2, _QUICK.is_quick)
     )
     for name in ("chair", "monitor", "sofa"):
         (folder_set / name).rename(folder_set / f".{name}")

@@ -5,13 +5,12 @@ import pytest
 import torch
 
 import advshape
-from advshape.attacks.base import Task
-from advshape.attacks.points.batch import Batch
+from advshape.attacks.batch import Batch
 from advshape.attacks.points.knn import KNN
-from advshape.core.goal import Goal
 from advshape.kernels import backend as backends
 from advshape.kernels.backend import Backend
-from advshape.models.victim import Victim
+from advshape.models.classifier import Classifier
+from advshape.models.probes import probe
 from advshape.models.zoo.layouts import ARCHITECTURES
 from advshape.models.zoo.network import Options
 from advshape.models.zoo.pointnet import PointNet
@@ -53,22 +52,21 @@ def test_searching_stays_close(backend, clouds):
     assert torch.cosine_similarity(found[1], expected[1], 0) > 0.9
 
 
-def shifts_after(steps):
-    victim, tasks = advshape.load_victim(), []
+def shifts_after(steps, task_for):
+    model, tasks = probe(advshape.load_victim()), []
     for name in ("chair", "bottle"):
-        shape, rng = advshape.load_shape(name), np.random.default_rng(0)
-        cloud, goal = shape.frame.cloud(shape.sample(10_000, rng)), Goal(victim.class_index(name))
-        tasks.append(Task(victim, goal, cloud, None, 0.1, False, None, 0, rng, None))
+        shape = advshape.load_shape(name)
+        tasks.append(task_for(model, shape.frame.cloud(shape.sample(10_000, np.random.default_rng(0))), name, 0.1))
     proposals = KNN(steps).run_batch(Batch(tasks))
     return np.array([made.points - task.cloud.points for made, task in zip(proposals, tasks, strict=True)])
 
 
 @pytest.mark.usefixtures("_with_and_without_triton")
-def test_a_replayed_attack_takes_the_very_same_steps(monkeypatch):
-    replayed = shifts_after(120)
-    monkeypatch.setattr(Victim, "can_be_replayed", False)
+def test_a_replayed_attack_takes_the_very_same_steps(monkeypatch, task_for):
+    replayed = shifts_after(120, task_for)
+    monkeypatch.setattr(Classifier, "can_be_replayed", False)
     assert np.abs(replayed).max() > 0.01
-    assert np.array_equal(replayed, shifts_after(120))
+    assert np.array_equal(replayed, shifts_after(120, task_for))
 
 
 def test_workers_share_the_gpu_and_change_nothing(npz_set, tmp_path):

@@ -41,5 +41,5 @@ def test_the_clean_print_holds_and_another_object_is_not_evaluated(chair_folder)
 def test_code_that_a_folder_names_is_not_imported(chair_result, tmp_path):
     record = chair_result.save(tmp_path / "chair") / "result.json"
     record.write_text(record.read_text().replace('"ssg-1024"', '"some_module:factory"'))
-    with pytest.raises(advshape.InputError, match="pass --model"):
+    with pytest.raises(advshape.InputError, match="model is code"):
         advshape.verify(record.parent, "chair")

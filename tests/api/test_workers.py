@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 
 import advshape
 from advshape.attacks.points.pgd import PGD
-from advshape.runs import sizing
+from advshape.trials.setup import Setup
 
 # It kills its worker on one object, and otherwise takes long enough for a run to be interrupted.
 PLUG_IN = """
@@ -120,8 +120,8 @@ def test_a_cluster_needs_no_shared_files_and_survives_losing_a_worker(cli, folde
 
 def test_a_partly_saved_batch_is_attacked_again_as_a_whole(npz_set, tmp_path, monkeypatch):
     sizes, run_batch = [], PGD.run_batch
-    monkeypatch.setattr(sizing, "batch_size", lambda *_: 5)
-    monkeypatch.setattr(PGD, "run_batch", lambda self, batch: sizes.append(len(batch.tasks)) or run_batch(self, batch))
+    monkeypatch.setattr(Setup, "batch_size", 5)
+    monkeypatch.setattr(PGD, "run_batch", lambda self, batch: sizes.append(len(batch)) or run_batch(self, batch))
     options = {"models": "pointnet", "methods": "pgd", "targets": "none", "protocol": "benchmark", "workers": 0}
     whole = advshape.evaluate(npz_set, tmp_path / "out", **options).summary["results"]
     assert sizes == [5, 5, 2]

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import chisquare
 
 import advshape
-from advshape.attacks.subsets import many_subsets
+from advshape.kernels.subsets import subsets
 
 
 @pytest.mark.parametrize(("model", "target"), [("ssg-1024", None), ("pointnet", "likely")])
@@ -35,7 +35,7 @@ def test_points_move_outward_and_within_the_budget(quick_victim, method):
 
 @pytest.mark.parametrize(("size", "count"), [(12, 4), (5, 8)])
 def test_subsets_are_uniform_and_independent(size, count, rng):
-    drawn = many_subsets(size, count, 6000, rng)
+    drawn = subsets(size, count, 6000, rng)
     assert drawn.shape == (6000, count)
     assert {len(set(row)) for row in drawn} == {min(size, count)}
     pairs = np.bincount(drawn[:-1, 0] * size + drawn[1:, 0], minlength=size**2)

@@ -8,16 +8,18 @@ from hypothesis import strategies as st
 from advshape.attacks.loop import Adam
 from advshape.attacks.points.losses import chamfer_and_smoothing
 from advshape.attacks.points.plane_normals import plane_normals
-from advshape.attacks.surface.field import Warp
+from advshape.attacks.surface.field import Field
 from advshape.attacks.surface.plateau import Plateau
+from advshape.attacks.surface.tuning import Tuning
 from advshape.core.goal import Goal
+from advshape.core.model import Output
 from advshape.geometry.print_checks import base_faces
 from advshape.kernels.backend import Backend
 from advshape.kernels.shifts import outside_and_within
 
 
 def test_margins():
-    logits = torch.tensor([[5.0, 3, 1], [1, 2, 6]])
+    logits = Output(torch.tensor([[5.0, 3, 1], [1, 2, 6]]))
     assert Goal(0).margin(logits).tolist() == [2, -5]
     assert Goal(0, 2).margin(logits).tolist() == [4, -4]
     assert Goal(0, 2).is_met(np.arange(3)).tolist() == [False, False, True]
@@ -64,19 +66,19 @@ def test_normals_follow_the_moved_points():
 
 
 @given(seed=st.integers(0, 999))
-def test_a_warp_keeps_the_budget_and_the_bed(solid, seed):
+def test_a_field_keeps_the_budget_and_the_bed(solid, seed):
     chair, generator = solid("chair"), torch.Generator().manual_seed(seed)
     feet = base_faces(chair)
-    warp, bed = Warp(chair, 0.06, 0.1, feet), chair.vertices[:, 2].min()
-    controls = torch.randn(warp.at_rest().shape, generator=generator) + 3 * torch.randn(3, generator=generator)
-    moved = warp.deformed(chair, warp.projected(controls)).vertices
+    field, bed = Field(chair, 0.06, 0.1, feet), chair.vertices[:, 2].min()
+    controls = torch.randn(field.parameters.shape, generator=generator) + 3 * torch.randn(3, generator=generator)
+    moved = field.deformed(field.limited(controls)).vertices
     assert 0.02 < np.linalg.norm(moved - chair.vertices, axis=1).max() <= 0.1 + 1e-6
     assert moved[:, 2].min() > bed - 1e-7
     assert moved[chair.faces[feet], 2] == pytest.approx(bed, abs=1e-7)
 
 
 def steps_until_plateau(distances, patience=1):
-    plateau = Plateau(patience)
+    plateau = Plateau(patience, Tuning())
     return next((step for step, distance in enumerate(distances, 1) if plateau.reached(0.0, distance)), None)
 
 

@@ -6,17 +6,20 @@ import torch
 from torch import nn
 
 import advshape
-from advshape.attacks.base import Task
+from advshape.attacks.batch import Batch
 from advshape.attacks.loop import Adam, Steepest, descend
-from advshape.attacks.points.batch import Batch
 from advshape.attacks.points.knn import KNN, MovedPoints
 from advshape.attacks.points.pgd import Bounded
-from advshape.core.goal import Goal
 from advshape.geometry.cloud import Cloud
 from advshape.geometry.normals import estimate_normals
+from advshape.models.classifier import Classifier, Findings
 from advshape.trials.methods import load_method
 
 SHORT = ":searches=2,steps=60"
+
+
+def as_it_is(victim, points):
+    return victim.logits(torch.tensor(points[None]).float(), normalise=False).argmax()
 
 
 def attack(victim, cloud, method, **options):
@@ -43,7 +46,7 @@ def test_each_attack_fools_the_model_within_its_constraint(quick_victim, clouds,
     result = attack(quick_victim, clouds[1][0], method)
     assert (result.label, result.success["exact"], result.reached) == ("bottle", 1, "exact_only")
     assert 0 < result.distortion[measure] <= most
-    assert advshape.MODELNET40[quick_victim.without_rescaling().scores(result.points[None]).argmax()] != "bottle"
+    assert advshape.MODELNET40[as_it_is(quick_victim, result.points)] != "bottle"
 
 
 def test_a_target_is_reached_and_the_search_stops_there(quick_victim, clouds):
@@ -87,44 +90,36 @@ def test_surrogates_are_all_fooled_and_the_victim_only_judges(quick_victim, vict
     result = attack(victim, clouds[1][1], "pgd", surrogates=[quick_victim, "ssg-2048"], steps=20)
     assert [model["name"] for model in result.provenance["attacked"]] == ["pointnet", "ssg-2048"]
     for model in (quick_victim, advshape.load_victim("ssg-2048")):
-        assert model.without_rescaling().scores(result.points[None]).argmax() != model.class_index("chair")
+        assert as_it_is(model, result.points) != model.class_index("chair")
 
 
-def batch_of(victim, clouds, rows, budget):
-    names, points = clouds
-    tasks = [
-        Task(
-            victim,
-            Goal(victim.class_index(names[row])),
-            Cloud(cloud, estimate_normals(cloud)),
-            None,
-            budget,
-            False,
-            None,
-            0,
-            np.random.default_rng(row),
-            None,
+@pytest.fixture
+def batch_of(clouds, task_for):
+    def batch_of(victim, rows, budget):
+        model = Classifier(victim, Findings("gradient"))
+        chosen = {row: clouds[1][row].astype(float) for row in rows}
+        return Batch(
+            task_for(model, Cloud(cloud, estimate_normals(cloud)), clouds[0][row], budget, seed=row)
+            for row, cloud in chosen.items()
         )
-        for row in rows
-        for cloud in [points[row].astype(float)]
-    ]
-    return Batch(tasks)
+
+    return batch_of
 
 
 @pytest.mark.parametrize(
     ("method", "budget"), [("pgd", 4), ("drop:steps=6", 600), ("knn:steps=3", 0.1), ("simba:steps=9", 0.1)]
 )
-def test_a_batch_gives_each_object_what_it_gets_alone(quick_victim, clouds, method, budget):
+def test_a_batch_gives_each_object_what_it_gets_alone(quick_victim, clouds, batch_of, method, budget):
     run = load_method(method).attack.run_batch
-    together = run(batch_of(quick_victim, clouds, [0, 1], budget))
+    together = run(batch_of(quick_victim, [0, 1], budget))
     for row, proposal in enumerate(together):
-        assert proposal.points == pytest.approx(run(batch_of(quick_victim, clouds, [row], budget))[0].points, abs=1e-4)
+        assert proposal.points == pytest.approx(run(batch_of(quick_victim, [row], budget))[0].points, abs=1e-4)
         assert not np.array_equal(proposal.points, clouds[1][row])
 
 
-def test_steps_on_another_device_never_read_a_value_back(clouds):
+def test_steps_on_another_device_never_read_a_value_back(batch_of):
     """A tensor on the meta device has no values, so any trip to the host would raise."""
-    batch = batch_of(advshape.load_victim("pointnet", device="meta"), clouds, [0, 1], 0.1)
+    batch = batch_of(advshape.load_victim("pointnet", device="meta"), [0, 1], 0.1)
     for problem, optimiser in ((MovedPoints(KNN(), batch), Adam(0.01)), (Bounded(batch, "l2", 0), Steepest(1, "l2"))):
         assert list(islice(descend(problem, optimiser), 2)) == [1, 2]
         assert problem.parameters.is_meta

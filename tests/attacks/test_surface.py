@@ -4,7 +4,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import advshape
-from advshape.attacks.surface.search import Surface
+from advshape.attacks.surface.surface import Surface
 
 
 def test_the_exported_object_fools_the_model_at_any_heading(chair_folder, victim):

@@ -59,7 +59,7 @@ def test_folder_names_stay_inside_out():
         (["classify"], "required"),
         (["scan", "chair", "--out", "a.stl"], ".ply"),
         (["verify", ".", "chair"], "not a result folder"),
-        (["train", "gone", "--out", "m.safetensors"], "no such folder"),
+        (["train", "gone", "--out", "m.safetensors"], "no such file or folder"),
     ],
 )
 def test_mistakes_get_a_plain_message_and_write_nothing(cli, arguments, message):
@@ -131,3 +131,10 @@ program()
 """
     run = subprocess.run([sys.executable, "-c", code, "list"], capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (0, "")
+
+
+def test_kernels_run_where_they_cannot_be_cached():
+    """As in a read-only install with no home, where Numba finds no place for its cache."""
+    code = "from numba.core import caching; caching.CacheImpl._locator_classes = []; import numpy as np; "
+    code += "from advshape.kernels.subsets import subsets; print(subsets(5, 5, 1, np.random.default_rng()).sum())"
+    assert run_without([], code) == "10\n"

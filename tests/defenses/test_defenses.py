@@ -7,7 +7,9 @@ import torch
 from scipy.spatial import KDTree
 
 import advshape
-from advshape.defenses.loading import load_defense, load_defenses
+from advshape.core.clouds import Clouds
+from advshape.core.model import Description, Inputs, Model, Output
+from advshape.defenses.defense import load_defense, load_defenses
 from advshape.defenses.siv import SIV
 from advshape.defenses.sor import SOR, SquaredSOR
 from advshape.defenses.voting import Voting
@@ -27,9 +29,16 @@ def test_voting_averages_over_equal_turns():
     torch.testing.assert_close(votes, torch.tensor([[0.5, 0.5, 4]]))
 
 
+class Sum(Model):
+    about = Description(("x", "y", "z"), Inputs(1024), "gradient", False, torch.device("cpu"))
+
+    def __call__(self, clouds, rng, backend=None):
+        return Output(clouds.points.sum(1))
+
+
 def test_srs_drops_500_of_1024_and_passes_gradients_to_the_rest(rng):
     cloud = torch.rand(1, 1024, 3, requires_grad=True)
-    load_defense("srs").logits(cloud, lambda kept: kept.sum(1), rng).sum().backward()
+    load_defense("srs").wrap(Sum())(Clouds(cloud), rng).logits.sum().backward()
     assert cloud.grad[0, :, 0].int().bincount().tolist() == [500, 524]
 
 
@@ -89,23 +98,36 @@ class Bulge:
 
     threshold, is_random = 1.0, False
 
+    def __init__(self, top):
+        self.top = top
+
     def suspicion(self, clouds, classify, rng):
-        return 1e-3 + 100 * (clouds[..., 2] - 0.9).relu().sum(1)
+        return 1e-3 + 100 * (clouds[..., 2] - self.top).relu().sum(1)
 
 
 def test_an_attack_that_knows_a_detector_stays_under_it(quick_victim, clouds):
-    chair = clouds[1][1] + [0, 0, 0.88 - clouds[1][1][:, 2].max()]
-    options = {"method": "pgd:confidence=6,norm=linf,budget=0.15", "protocol": "benchmark", "defenses": Bulge()}
+    chair = clouds[1][1]
+    options = {
+        "method": "pgd:confidence=6,norm=linf,budget=0.15",
+        "protocol": "benchmark",
+        "defenses": Bulge(chair[:, 2].max() + 0.02),
+    }
     unaware, adaptive = (advshape.attack(quick_victim, chair, adaptive=knows, **options) for knows in (False, True))
     assert (unaware.success["bulge"], adaptive.success["bulge"]) == (0, 1)
 
 
-@pytest.mark.parametrize(("method", "steps"), [("surface", 150), ("knn:rate=0.004", 300)])
-def test_attacks_on_fresh_draws_see_through_a_whole_cloud_purifier(quick_victim, method, steps):
-    result = advshape.attack(
-        quick_victim, "bottle", method=method, steps=steps, defenses="sor+srs", conditions="points"
-    )
-    assert result.success["sor+srs"] > 0.8
+def without_its_neck(points):
+    return points[points[:, 2] < 0.75]
+
+
+@pytest.mark.parametrize(
+    ("method", "steps", "defense"), [("surface", 150, without_its_neck), ("knn:rate=0.004", 600, "sor+srs")]
+)
+def test_attacks_on_fresh_draws_see_through_a_whole_cloud_purifier(quick_victim, method, steps, defense):
+    options = {"method": method, "steps": steps, "defenses": defense, "conditions": "points"}
+    results = (advshape.attack(quick_victim, "bottle", adaptive=knows, **options) for knows in (False, True))
+    unaware, adaptive = (verdicts["points"].success for result in results for verdicts in result.defended.values())
+    assert unaware < 0.6 < 0.8 < adaptive
 
 
 class Unsure:
@@ -116,5 +138,6 @@ class Unsure:
 
 
 def test_the_surface_attack_goes_past_a_detector_of_close_calls(quick_victim):
-    result = advshape.attack(quick_victim, "bottle", steps=600, defenses=Unsure(), conditions="any_heading")
-    assert result.success["unsure"] >= 0.5
+    options = {"steps": 400, "defenses": Unsure(), "conditions": "any_heading"}
+    unaware, adaptive = (advshape.attack(quick_victim, "bottle", adaptive=knows, **options) for knows in (False, True))
+    assert unaware.success["unsure"] + 0.4 < adaptive.success["unsure"]

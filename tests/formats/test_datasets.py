@@ -9,7 +9,7 @@ CLOUD = np.random.default_rng(0).normal(size=(64, 3))
 
 
 def opened(path, split="test", classes=advshape.MODELNET40):
-    return open_dataset(path, split, None, classes).known_to(classes)
+    return open_dataset(path, split, None, classes)
 
 
 def make(root, *names):

@@ -28,9 +28,9 @@ def xyz():
 
 
 def test_farthest_points(xyz):
-    chosen = torch.empty(2, 20, dtype=torch.long, device=DEVICE)
+    chosen = torch.tensor([[0], [37]], device=DEVICE).repeat(1, 20)
     searches.farthest_points(xyz, chosen)
-    assert torch.equal(chosen, farthest_points(xyz, 20, Backend.PLAIN))
+    assert torch.equal(chosen, farthest_points(xyz, 20, Backend.PLAIN, torch.tensor([0, 0.5], device=DEVICE)))
 
 
 @pytest.mark.parametrize("radius", [0.05, 0.4], ids=["nearly empty", "some full"])
@@ -49,7 +49,7 @@ def test_nearest_finds_each_of_equally_near_points_once(xyz, points, count):
 
 def test_points_that_are_not_finite_give_rows_of_the_cloud(xyz):
     xyz[0], xyz[1, 7] = torch.nan, torch.inf
-    searches.farthest_points(xyz, chosen := torch.empty(2, 5, dtype=torch.long, device=DEVICE))
+    searches.farthest_points(xyz, chosen := torch.zeros(2, 5, dtype=torch.long, device=DEVICE))
     for rows in (chosen, searches.ball_query(xyz, xyz[:, 5:9], 0.3, 12)[0], searches.nearest(xyz[:, :9], xyz, 3)):
         assert 0 <= rows.min() <= rows.max() < 75
 

@@ -7,13 +7,12 @@ import torch
 
 import advshape
 from advshape.catalogue import MODELS
-from advshape.formats.hdf5 import load_split
 from advshape.geometry.samples import SAMPLES
 from advshape.models.model_file import save_model
 from advshape.models.zoo.layouts import public_state
 from advshape.models.zoo.network import Options
 from advshape.models.zoo.pointnet import PointNet
-from advshape.training.scoring import score
+from advshape.training.data import score
 
 
 def test_the_default_model_gets_every_sample_right(victim):
@@ -27,13 +26,13 @@ def test_bundled_weights_stay_under_25_mb():
 
 
 @pytest.mark.parametrize(("name", "least"), [("ssg-1024", 0.86), ("ssg-2048", 0.86), ("pointnet", 0.82)])
-def test_bundled_models_on_a_fifth_of_the_test_split(data, name, least):
-    clouds = load_split(data / "modelnet40_hdf5_2048", "test")
+def test_bundled_models_on_a_fifth_of_the_test_split(modelnet_test, name, least):
+    clouds = modelnet_test
     assert score(advshape.load_victim(name), clouds[np.arange(0, len(clouds), 5)])["rate"] > least
 
 
-def test_a_public_checkpoint_has_its_known_accuracy(data):
-    clouds = load_split(data / "modelnet40_hdf5_2048", "test")
+def test_a_public_checkpoint_has_its_known_accuracy(data, modelnet_test):
+    clouds = modelnet_test
     victim = advshape.load_victim(data / "checkpoints/ssg_modelnet40.pth")
     assert score(victim, clouds[np.arange(0, len(clouds), 10)])["correct"] == 210
 
@@ -48,7 +47,7 @@ def test_a_public_checkpoint_has_its_known_accuracy(data):
 def test_wrapped_checkpoints_load_with_what_they_do_not_record(tmp_path, wrap):
     network = PointNet(Options(3))
     torch.save(wrap(public_state(network)), tmp_path / "model.pth")
-    with pytest.raises(advshape.InputError, match=r"3 outputs.*--classes"):
+    with pytest.raises(advshape.InputError, match=r"3 outputs.*classes="):
         advshape.load_victim(tmp_path / "model.pth")
     victim = advshape.load_victim(tmp_path / "model.pth", classes="a,b_c,d", points=64, up="z", device="cpu")
     clouds = torch.randn(2, 64, 3)

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 import advshape
-from advshape.models.probes import check_module, tolerates_turns
+from advshape.models.probes import probe
 
 
 class Wrapped(nn.Module):
@@ -85,9 +85,9 @@ def test_a_module_that_cannot_be_attacked_is_refused(function, message):
     [(lambda x: spread(x).softmax(1), "probabilities"), (lambda x: spread(x) + torch.randn(3), "random")],
 )
 def test_doubtful_modules_are_pointed_out(function, message, caplog):
-    check_module(victim_of(spread), needs_gradient=True)
+    probe(victim_of(spread, any_heading=True))
     assert not caplog.text
-    check_module(victim_of(function), needs_gradient=True)
+    probe(victim_of(function, any_heading=True))
     assert message in caplog.text
 
 
@@ -99,5 +99,5 @@ def test_a_module_in_training_mode_keeps_its_statistics(caplog):
 
 
 def test_tolerance_of_turns_is_probed(victim):
-    assert not tolerates_turns(victim_of(spread))
-    assert tolerates_turns(advshape.Victim(victim.module, victim.classes))
+    assert not probe(victim_of(spread)).findings.any_heading
+    assert probe(advshape.Victim(victim.module, victim.classes)).findings.any_heading

@@ -15,12 +15,13 @@ INK = "const c = arguments[0]; return Array.from(c.getContext('2d').getImageData
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    if not (shutil.which("chromium") and shutil.which("chromedriver")):
-        pytest.skip("needs chromium and chromedriver")
+    program = shutil.which("google-chrome") or shutil.which("chromium")
+    if not (program and shutil.which("chromedriver")):
+        pytest.skip("needs Chrome or Chromium, and chromedriver")
     from selenium import webdriver
 
     options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
+    options.binary_location = program
     flags = "headless disable-gpu disable-quic no-first-run"
     flags += " disable-background-networking disable-component-update disable-sync"
     is_root = hasattr(os, "geteuid") and os.geteuid() == 0

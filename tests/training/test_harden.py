@@ -65,3 +65,21 @@ def test_a_checkpoint_keeps_its_wrapper_prefix_and_norms(folder_set, tmp_path, q
     ) == (rate < 1e-6)
     answers = advshape.load_victim(tmp_path / "hard.pth").scores(clouds[1]).argmax(1)
     assert [advshape.MODELNET40[answer] for answer in answers] == clouds[0]
+
+
+def test_hardening_hardens_where_plain_fine_tuning_does_not(tmp_path, rng):
+    """Judged on fresh samples of the surfaces, under stronger deformations than training finds."""
+    names = ["chair", "sofa", "bottle", "monitor"] * 8
+    shapes = [advshape.load_shape(name) for name in names]
+    clouds = np.array([shape.frame.points(shape.sample(1024, rng).points) for shape in shapes * 2], np.float32)
+    start = advshape.load_victim("pointnet", points=256, device="cpu")
+    labels = np.array([start.class_index(name) for name in names])
+    np.savez(tmp_path / "set.npz", train_pc=clouds[:32, :512], train_label=labels, classes=start.classes)
+    fooled = {}
+    for harden in (False, True):
+        out = tmp_path / f"{harden}.safetensors"
+        advshape.train(tmp_path / "set.npz", out, start_from=start, harden=harden, up="z", epochs=12, rate=0.003)
+        model = advshape.load_victim(out, device="cpu")
+        moved = deformed(torch.from_numpy(clouds[32:, :512]), torch.from_numpy(labels), model.logits, 0.1, 8, rng)
+        fooled[harden] = np.sum(model.scores(moved.numpy()).argmax(1) != labels)
+    assert fooled[True] < fooled[False] / 2

@@ -45,7 +45,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(folder, tmp_path, monkey
         return run_epoch(trainer)
 
     monkeypatch.setattr(Trainer, "run_epoch", interrupted_once)
-    monkeypatch.setattr("advshape.formats.class_folders.load_shape", None)  # The samples must come from the cache.
+    monkeypatch.setattr("advshape.formats.items.load_shape", None)  # The samples must come from the cache.
     with pytest.raises(KeyboardInterrupt):
         advshape.train(folder, tmp_path / "cut.safetensors", **QUICK)
     with pytest.raises(advshape.InputError, match="other data or settings"):

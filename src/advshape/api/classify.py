@@ -2,22 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from os import PathLike
 from typing import Any
 
-import numpy as np
-
-from advshape.defenses.loading import composed, load_defenses
+from advshape.api.inputs import AnyModel, AnyPath, AnyShape, as_batch
+from advshape.defenses.defense import composed, load_defenses
 from advshape.formats.shapes import load_shape
 from advshape.geometry.shape import Shape
-from advshape.models.probes import check_module
-from advshape.models.victim import Victim
-from advshape.trials.batches import as_batch
-from advshape.trials.first_look import Look
-from advshape.trials.lineup import guarded
-from advshape.trials.settings import check_seed
-
-DRAWS = 8
+from advshape.models.loading import as_victim
+from advshape.models.probes import probe
+from advshape.options import Axis, TrialOptions
+from advshape.trials.calibration import calibrated
+from advshape.trials.first_look import DRAWS_FOR_LABEL, Sample, look, warn_of_estimated_normals
 
 
 @dataclass(frozen=True)
@@ -33,30 +28,38 @@ class Prediction:
     """The label without the defences."""
 
 
-def classify(victim: Victim, shapes: Any, *, up: str | None = None, **options: Any) -> Any:
-    """A `Prediction` for one shape, or a list of them for several. Options are those of `classifier`."""
-    predict, (sources, single) = classifier(victim, **options), as_batch(shapes)
+def classify(
+    victim: AnyModel,
+    shapes: AnyShape,
+    *,
+    defenses: Any = None,
+    calibration: AnyPath | None = None,
+    up: Axis | None = None,
+    seed: int = 0,
+) -> Prediction | list[Prediction]:
+    """A `Prediction` for one shape, or a list of them for several."""
+    predict = predictor(victim, defenses, calibration, TrialOptions.of(locals()))
+    sources, is_single = as_batch(shapes)
     predictions = [predict(load_shape(source, up)) for source in sources]
-    return predictions[0] if single else predictions
+    return predictions[0] if is_single else predictions
 
 
-def classifier(
-    victim: Victim, *, defenses: Any = None, calibration: str | PathLike[str] | None = None, seed: int = 0
+def predictor(
+    victim: AnyModel, defenses: Any, calibration: AnyPath | None, options: TrialOptions
 ) -> Callable[[Shape], Prediction]:
     """Each prediction is a mean over random subsets, behind all of the `defenses` at once."""
-    check_seed(seed)
-    check_module(victim, needs_gradient=False)
-    (defense,) = guarded(victim, [composed(load_defenses(defenses))], calibration, seed).defenses
+    classifier = probe(as_victim(victim), for_attacks=False)
+    classes = classifier.about.classes
+    (defense,) = calibrated(classifier, [composed(load_defenses(defenses))], calibration, options)
 
     def predict(shape: Shape) -> Prediction:
-        look = Look(victim, shape, seed)
-        answers, plain = look.answers(DRAWS, defense), look.answers(DRAWS).probabilities
-        ranked = ranking(victim, answers.probabilities)
-        rejected, undefended = bool(answers.rejected.mean() > 0.5), victim.classes[plain.argmax()]
-        return Prediction(shape.file or shape.name, *next(iter(ranked.items())), ranked, rejected, undefended)
+        warn_of_estimated_normals(classifier, shape)
+        plain = look(classifier, Sample(shape), options, DRAWS_FOR_LABEL)
+        answers = look(classifier, Sample(shape), options, DRAWS_FOR_LABEL, defense) if defense.parts else plain
+        ranking = answers.ranking(classes)
+        label = next(iter(ranking))
+        rejected = bool(answers.rejected.mean() > 0.5)
+        undefended = classes[plain.probabilities.argmax()]
+        return Prediction(shape.file or shape.name, label, ranking[label], ranking, rejected, undefended)
 
     return predict
-
-
-def ranking(victim: Victim, probabilities: np.ndarray) -> dict[str, float]:
-    return {victim.classes[index]: float(probabilities[index]) for index in np.argsort(-probabilities)}

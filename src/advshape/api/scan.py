@@ -1,23 +1,24 @@
 """`scan`: what a scanner would return for a print of a mesh."""
 
-from typing import Any
+from typing import Literal
 
+from advshape.api.inputs import AnyShape
 from advshape.errors import InputError
 from advshape.formats.shapes import load_shape
 from advshape.geometry.cloud import Cloud
 from advshape.geometry.printer import Printer
 from advshape.geometry.queries import MeshIndex
 from advshape.geometry.scanner import SCAN_SIZE, Scanner
-from advshape.plugins import configured
-from advshape.trials.settings import DEFAULT_SIZE_MM, AttackSettings
+from advshape.options import DEFAULT_SIZE_MM, Axis, TrialOptions
+from advshape.plugins import checked
 
 
 def scan(
-    mesh: Any,
+    mesh: AnyShape,
     *,
-    up: str | None = None,
+    up: Axis | None = None,
     size_mm: float | None = None,
-    sensor: str = "turntable",
+    sensor: Literal["turntable", "view"] = "turntable",
     points: int = SCAN_SIZE,
     seed: int = 0,
 ) -> Cloud:
@@ -25,8 +26,8 @@ def scan(
 
     An STL from a result folder is printed at its own size, and anything else at 100 mm, unless told otherwise.
     """
-    configured(AttackSettings(), size_mm=size_mm, sensor=sensor, seed=seed)
-    if not 1 <= points <= 10_000_000:
+    TrialOptions.of(locals())
+    if not 1 <= checked("points", points, int) <= 10_000_000:
         raise InputError("a scan has between 1 and 10,000,000 points.")
     shape = load_shape(mesh, up)
     if shape.mesh is None:

@@ -1,151 +1,82 @@
 """`train`: from a data set to a model file."""
 
-import hashlib
 import logging
-from dataclasses import asdict, replace
-from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
-import torch
-
-from advshape import __version__
-from advshape.atomic import replacing
+from advshape import plugins
+from advshape.api.inputs import AnyModel, AnyPath
+from advshape.atomic import check_not_inputs, owning
 from advshape.catalogue import DEFAULT_MODEL
-from advshape.errors import InputError
-from advshape.formats import class_folders, hdf5
-from advshape.formats.labelled import LabelledClouds
-from advshape.models.device import resolve_device
-from advshape.models.export import save_trained
-from advshape.models.loading import load_victim
-from advshape.models.model_file import halved
-from advshape.models.probes import check_module, tolerates_turns
-from advshape.models.victim import Victim
-from advshape.models.zoo.layouts import network_from
-from advshape.models.zoo.network import Network
-from advshape.plugins import configured
-from advshape.progress import bar
-from advshape.training.learners import UP
-from advshape.training.scoring import score
+from advshape.errors import InputError, for_caller
+from advshape.formats.datasets import open_dataset
+from advshape.models.classifier import Classifier
+from advshape.models.loading import as_victim, resolve_device
+from advshape.models.probes import probe
+from advshape.options import Axis, RunOptions, TrialOptions
+from advshape.training.data import load_splits
+from advshape.training.session import train_and_save
 from advshape.training.settings import TrainingSettings
-from advshape.training.splits import hold_out
-from advshape.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
-_RESUME_FORMAT = 1
 
 
 def train(
-    dataset: str | PathLike[str],
-    out: str | PathLike[str],
+    dataset: AnyPath,
+    out: AnyPath,
     *,
-    start_from: str | PathLike[str] | Victim | None = None,
+    start_from: AnyModel | None = None,
     harden: bool = False,
-    up: str | None = None,
+    architecture: Literal["ssg", "msg", "pointnet", "dgcnn"] | None = None,
+    epochs: int | None = None,
+    points: int | None = None,
+    batch_size: int | None = None,
+    rate: float | None = None,
+    weight_decay: float | None = None,
+    dropout: float | None = None,
+    outer_share: float | None = None,
+    coarse_share: float | None = None,
+    validation_share: float | None = None,
+    reach: float | None = None,
+    search_steps: int | None = None,
+    up: Axis | None = None,
+    seed: int = 0,
     device: str | None = None,
     overwrite: bool = False,
     progress: bool = False,
-    **settings: Any,
 ) -> dict[str, Any]:
-    """Train a model, write it to `out`, and return its card. `settings` are `TrainingSettings` fields.
+    """Train a model, write it to `out`, and return its card. The same call resumes an interrupted run.
 
-    State is saved beside `out` after every epoch, so the same call resumes an interrupted run.
     `start_from` is a model to fine-tune; to `harden` one is to fine-tune it on deformations that it misreads.
+    A setting that is None gets the default for that kind of training.
     """
-    folder, out, start_from = Path(dataset), Path(out), start_from or (DEFAULT_MODEL if harden else None)
-    start = start_from if isinstance(start_from, Victim | None) else load_victim(start_from)
-    chosen = configured(_defaults(start, harden), **settings)
+    arguments = locals()
+    TrialOptions.of(arguments), RunOptions.of(arguments)
+    out = Path(out)
+    start = probe(as_victim(start_from or DEFAULT_MODEL)) if start_from or harden else None
+    given = {name: arguments[name] for name in plugins.setting_names(TrainingSettings) if arguments[name] is not None}
+    if start and architecture:
+        if architecture != (start.victim.network and start.victim.network.architecture):
+            raise InputError(f"{start.victim.name} keeps its own architecture, so --architecture can't change it.")
+        del given["architecture"]
+    settings = plugins.configured(_defaults(start, harden), **given)
+    check_not_inputs([out], [dataset, start and start.victim.name])
     if out.is_dir() or (out.exists() and not overwrite):
         raise InputError(f"{out} exists. Choose another file name, or pass --overwrite to replace a model.")
-    held_out = load_splits(folder, up, 2 * chosen.points, out.parent / ".advshape-samples", progress)
-    if start and (harden or not isinstance(start.module, Network)):
-        held_out = {name: split.relabelled(start.classes) for name, split in held_out.items()}
-    if chosen.validation_share is None:
-        chosen = replace(chosen, validation_share=0.04 if "test" in held_out else 0.2)
-    training, validation = hold_out(held_out.pop("train"), chosen.validation_share or 0, chosen.seed)
-    if len(np.unique(training.labels)) < 2:
-        raise InputError(f"{folder}: training needs shapes of at least two classes outside its test split.")
-    held_out = {"validation": validation, **held_out} if len(validation) else held_out
-
-    trainer = Trainer(training, chosen, resolve_device(device), start)
-    resume_file = out.with_name(f"{out.name}.resume")
-    _run_epochs(trainer, validation, resume_file, start, progress)
-    trained = _as_saved(trainer, start)
-    card = {
-        "architecture": type(trained.module).__name__.lower(),
-        **{key: getattr(trained, key) for key in ("points", "up", "any_heading")},
-        "classes": list(trained.classes),
-        "preprocessing": "unit_sphere",
-        "dataset": folder.resolve().name,
-        "started_from": Path(start.name).name if start else None,
-        "training": asdict(chosen),
-        "held_out": sorted(validation.names.tolist()),
-        "accuracy": {name: score(trained, split) for name, split in held_out.items()},
-        "version": __version__,
-    }
-    save_trained(out, trainer.learner.weights(), card, start)
-    resume_file.unlink()
-    return card
+    data = open_dataset(Path(dataset), "all", up)
+    if not data.has_known_up:
+        log.info(for_caller("Z up assumed for files that don't give their up axis; --up says otherwise."))
+    cache = out.parent / ".advshape-samples"
+    with owning(cache / f"{out.name}.lock", out):
+        splits = load_splits(data, 2 * settings.points, cache, progress)
+        return train_and_save(splits, data.name, out, start, settings, resolve_device(device), progress)
 
 
-def _defaults(start: Victim | None, harden: bool) -> TrainingSettings:
+def _defaults(start: Classifier | None, harden: bool) -> TrainingSettings:
     if start is None:
         return TrainingSettings()
-    check_module(start, needs_gradient=True)
-    tolerates_turns(start)
+    if not start.gives("gradient"):
+        raise InputError(f"{start.victim.name} gives no gradient for its input, so it can't be fine-tuned.")
     defaults = TrainingSettings.for_hardening() if harden else TrainingSettings.for_fine_tuning()
-    return replace(
-        defaults, points=start.points, coarse_share=defaults.coarse_share * isinstance(start.module, Network)
-    )
-
-
-def load_splits(folder: Path, up: str | None, points: int, cache: Path, progress: bool) -> dict[str, LabelledClouds]:
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder.")
-    if hdf5.files_of(folder, "train"):
-        return {
-            split: hdf5.load_split(folder, split, up) for split in ("train", "test") if hdf5.files_of(folder, split)
-        }
-    if up is None:
-        log.info("Z up assumed for files that don't give their up axis; --up says otherwise.")
-    return class_folders.load_splits(folder, up, points, cache, progress)
-
-
-def _run_epochs(
-    trainer: Trainer, validation: LabelledClouds, resume_file: Path, start: Victim | None, progress: bool
-) -> None:
-    data = hashlib.sha256(trainer.clouds.points.tobytes() + trainer.clouds.labels.tobytes()).hexdigest()
-    run = {
-        "format": _RESUME_FORMAT,
-        "settings": asdict(trainer.settings),
-        "data": data,
-        "start": start and start.sha256,
-    }
-    if resume_file.exists():
-        saved = torch.load(resume_file, weights_only=True, map_location="cpu")
-        if saved["run"] != run:
-            raise InputError(f"{resume_file} is from a run with other data or settings. Repeat those, or delete it.")
-        trainer.restore(saved)
-        log.info("resuming after epoch %d", trainer.epoch)
-    epochs = trainer.settings.epochs
-    with bar(sum(map(trainer.cost, range(trainer.epoch, epochs))), "training", progress) as meter:
-        while trainer.epoch < epochs:
-            losses = []
-            for loss in trainer.run_epoch():
-                losses.append(loss)
-                meter.update(trainer.cost(trainer.epoch) // trainer.steps_per_epoch)
-            with replacing(resume_file) as draft:
-                torch.save({"run": run, **trainer.state()}, draft)
-            if log.isEnabledFor(logging.INFO):
-                rate = score(_as_saved(trainer, start), validation)["rate"] if len(validation) else None
-                held_out = "" if rate is None else f", validation {rate:.1%}"
-                log.info("epoch %d of %d: loss %.3f%s", trainer.epoch, epochs, torch.stack(losses).mean(), held_out)
-
-
-def _as_saved(trainer: Trainer, start: Victim | None) -> Victim:
-    if start and not isinstance(start.module, Network):
-        return start.with_module(trainer.learner.module)
-    network = network_from(halved(trainer.learner.weights())).to(trainer.device)
-    up, any_heading = (start.up, start.any_heading) if start else (UP, True)
-    return Victim(network, trainer.clouds.classes, trainer.settings.points, up, any_heading=any_heading)
+    coarse_share = defaults.coarse_share if start.victim.network else 0.0
+    return plugins.configured(defaults, points=start.victim.points, coarse_share=coarse_share)

@@ -1,6 +1,6 @@
 """The one optimisation loop."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Literal, Protocol
 
@@ -16,15 +16,21 @@ STEPS_PER_CHECK = 50
 """The check waits for a GPU. It comes just after the step in which `knn` waits anyway, to send its subsets."""
 
 
-class Problem(Protocol):
-    """A parameterisation, a loss and a projection."""
+class NoGradientError(InputError):
+    """The model's gradient can't be followed here."""
 
+
+class Projected(Protocol):
     parameters: Tensor
-
-    def loss(self) -> Tensor: ...
 
     def projected(self) -> Tensor:
         """The parameters, brought back within the attack's constraint."""
+
+
+class Problem(Projected, Protocol):
+    """A parameterisation, a loss and a projection."""
+
+    def loss(self) -> Tensor: ...
 
 
 class Optimiser(Protocol):
@@ -35,7 +41,10 @@ class Steepest:
     """Steps of one length for each of [batch, points, 3] clouds: in L2, or in every coordinate."""
 
     def __init__(self, length: float, norm: Literal["l2", "linf"], momentum: float = 0.0) -> None:
-        self._length, self._norm, self._momentum, self._velocity = length, norm, momentum, torch.zeros(())
+        self._length = length
+        self._norm = norm
+        self._momentum = momentum
+        self._velocity = torch.zeros(())
 
     def step(self, parameters: Tensor, gradient: Tensor) -> None:
         self._velocity = self._momentum * self._velocity + F.normalize(gradient.flatten(1), p=1, eps=1e-30)
@@ -51,7 +60,8 @@ class Adam:
     """How many second moments there are along the last axis; by default one for each value."""
 
     def __init__(self, rate: float) -> None:
-        self.rate, self._steps = rate, 0
+        self.rate = rate
+        self._steps = 0
 
     def step(self, parameters: Tensor, gradient: Tensor) -> None:
         if self._steps == 0:
@@ -70,13 +80,20 @@ class Adam:
 def descend(problem: Problem, optimiser: Optimiser) -> Iterator[int]:
     """Take steps for as long as the caller iterates, yielding how many have been taken."""
     for step in count(1):
-        # PyTorch's own thread for a GPU's backward passes would make objects wait for each other.
-        with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
-            problem.parameters.requires_grad_()
-            (gradient,) = torch.autograd.grad(problem.loss(), problem.parameters)
-        with torch.no_grad():
+        take_step([(problem, optimiser)], problem.loss, step)
+        yield step
+
+
+def take_step(searches: Sequence[tuple[Projected, Optimiser]], loss: Callable[[], Tensor], step: int) -> None:
+    """One step for each of several searches, whose `loss` is their sum."""
+    # PyTorch's own thread for a GPU's backward passes would make objects wait for each other.
+    with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
+        parameters = [problem.parameters.requires_grad_() for problem, _ in searches]
+        gradients = torch.autograd.grad(loss(), parameters, materialize_grads=True)
+    with torch.no_grad():
+        for (problem, optimiser), gradient in zip(searches, gradients, strict=True):
             optimiser.step(problem.parameters, gradient)
             problem.parameters = problem.projected()
-        if step % STEPS_PER_CHECK == 1 and (step > 1 or gradient.is_cpu) and not problem.parameters.isfinite().all():
-            raise InputError("the model's gradient is not finite.")
-        yield step
+            is_checked = step % STEPS_PER_CHECK == 1 and (step > 1 or gradient.is_cpu)
+            if is_checked and not problem.parameters.isfinite().all():
+                raise NoGradientError("the model's gradient is not finite.")

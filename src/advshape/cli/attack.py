@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from advshape.cli import options
 from advshape.cli.display import complain, exit_status, show, verdict_lines
 from advshape.errors import InputError
+from advshape.options import AttackOptions, RunOptions, SearchOptions, TrialOptions
 
 if TYPE_CHECKING:
     from advshape.trials.result import Result
@@ -19,15 +20,10 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "shapes", nargs="*", metavar="SHAPE", default=["chair"], help="files, or samples (default: chair)"
     )
-    parser.add_argument("--method", metavar="NAME[:KEY=VALUE,...]", help="default: surface, or knn for an open scan")
-    parser.add_argument("--target", metavar="CLASS|likely|random", help="default: any wrong class")
-    parser.add_argument("--label", metavar="CLASS", help="the true class (default: the model's answer)")
-    parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="default: %(default)s")
-    options.add_attack(parser)
-    options.add_defenses(parser, attacking=True)
-    options.add_calibration(parser)
-    options.add_overwrite(parser)
-    options.add_shared(parser)
+    options.add_out(parser)
+    for each in (AttackOptions, SearchOptions, TrialOptions):
+        options.add(parser, each)
+    options.add(parser, RunOptions, "overwrite")
     options.add_model(parser)
 
 
@@ -37,16 +33,17 @@ def run(args: Namespace) -> int:
     jobs = _free_jobs(args)
     if not jobs:
         return 2
-    names = "method", "target", "label", "calibration", *options.ATTACK
-    victim, records = options.victim_from(args), {}
-    shapes = [shape for shape, _ in jobs]
-    with closing(attack_each(victim, shapes, progress=True, **options.given(args, *names))) as outcomes:
+    chosen = options.given(args, AttackOptions, SearchOptions, TrialOptions)
+    records = {}
+    with closing(
+        attack_each(options.victim_from(args), [shape for shape, _ in jobs], progress=True, **chosen)
+    ) as outcomes:
         for index, outcome in outcomes:
             shape, folder = jobs[index]
             if isinstance(outcome, InputError):
                 complain(outcome)
                 continue
-            outcome.save(folder, args.overwrite)
+            outcome.save(folder, bool(args.overwrite))
             records[index] = {"file": shape, "folder": str(folder), **outcome.to_json()}
             if outcome.problem:
                 complain(f"{shape}: {outcome.problem}")
@@ -54,7 +51,8 @@ def run(args: Namespace) -> int:
                 show(describe(outcome, folder))
     if args.json:
         print(json.dumps([records[index] for index in sorted(records)], indent=2))
-    return exit_status(len(records), len(args.shapes)) or int(any(record["problem"] for record in records.values()))
+    has_problems = any(record["problem"] for record in records.values())
+    return exit_status(len(records), len(args.shapes)) or (1 if has_problems else 0)
 
 
 def _free_jobs(args: Namespace) -> list[tuple[str, Path]]:
@@ -71,7 +69,7 @@ def _free_jobs(args: Namespace) -> list[tuple[str, Path]]:
     jobs = []
     for shape, name in zip(args.shapes, folder_names(args.shapes), strict=True):
         try:
-            check_free(args.out / name, args.overwrite)
+            check_free(args.out / name, bool(args.overwrite), args.shapes)
             jobs.append((shape, args.out / name))
         except InputError as error:
             complain(error)
@@ -81,7 +79,8 @@ def _free_jobs(args: Namespace) -> list[tuple[str, Path]]:
 def folder_names(shapes: Sequence[str]) -> list[str]:
     """Each input's stem, numbered where it repeats, also on file systems that ignore case."""
     stems = [Path(shape).stem.strip(". ") or "shape" for shape in shapes]
-    reserved, taken, names = {stem.casefold() for stem in stems}, set(), []
+    reserved = {stem.casefold() for stem in stems}
+    taken, names = set(), []
     for stem in stems:
         name, number = stem, 1
         while name.casefold() in taken or (number > 1 and name.casefold() in reserved):
@@ -93,9 +92,9 @@ def folder_names(shapes: Sequence[str]) -> list[str]:
 
 
 def describe(result: "Result", folder: Path) -> str:
-    from advshape.report.wording import headline
+    from advshape.report.headline import headline
 
-    lines = [f"{folder.name}: {result.label} -> {result.target or 'any other class'}: {headline(result.to_json())}"]
+    lines = [f"{folder.name}: {sentence}" for sentence in headline(result.to_json())]
     lines += verdict_lines(result.verdicts)
     for name, verdicts in result.defended.items():
         knew = "knew" if name in result.provenance["known_defenses"] else "did not know"

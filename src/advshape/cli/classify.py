@@ -6,35 +6,37 @@ from dataclasses import asdict
 
 from advshape.cli import options
 from advshape.cli.display import each_that_works, exit_status, show
+from advshape.options import AttackOptions, SearchOptions, TrialOptions
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("shapes", nargs="+", metavar="SHAPE", help="files, or samples")
-    options.add_defenses(parser, attacking=False)
-    options.add_calibration(parser)
-    options.add_shared(parser)
+    options.add(parser, SearchOptions, "defenses")
+    options.add(parser, AttackOptions, "calibration")
+    options.add(parser, TrialOptions, "up", "seed")
     options.add_model(parser)
 
 
 def run(args: Namespace) -> int:
-    from advshape.api.classify import Prediction, classifier
+    from advshape.api.classify import Prediction, predictor
     from advshape.formats.shapes import load_shape
     from advshape.progress import say
 
-    predict, assumed = (
-        classifier(options.victim_from(args), **options.given(args, "defenses", "calibration", "seed")),
-        [],
-    )
+    chosen = TrialOptions(**options.given(args, TrialOptions))
+    predict = predictor(options.victim_from(args), args.defenses, args.calibration, chosen)
+    assumed = []
 
     def work(name: str) -> Prediction:
         shape = load_shape(name, args.up)
         assumed.append(shape.up is None)
         prediction = predict(shape)
+        line = f"{name}: {prediction.label} ({prediction.probability:.1%})"
+        if prediction.rejected:
+            line += "; rejected by the detector"
+        if args.defenses:
+            line += f"; undefended: {prediction.undefended}"
         if not args.json:
-            remarks = ["rejected by the detector"] * prediction.rejected + [
-                f"undefended: {prediction.undefended}"
-            ] * bool(args.defenses)
-            show("; ".join([f"{name}: {prediction.label} ({prediction.probability:.1%})", *remarks]))
+            show(line)
         return prediction
 
     predictions = each_that_works(work, args.shapes)

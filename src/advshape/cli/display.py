@@ -58,7 +58,9 @@ def show_evaluation(done: "Evaluation", as_json: bool) -> int:
         if summary["attacks"]
         else any(entry["objects"] for entry in summary["clean"])
     )
-    return 0 if not causes else 1 if is_any_done else 2
+    if not causes:
+        return 0
+    return 1 if is_any_done else 2
 
 
 def exit_status(done: int, asked: int) -> int:
@@ -69,7 +71,7 @@ def verdict_lines(verdicts: Mapping[str, "Verdict"]) -> list[str]:
     lines = []
     for condition, verdict in verdicts.items():
         rate = "" if verdict.success is None else f"{verdict.success:.0%}"
-        draws = f"{verdict.draws} draw{'s' * (verdict.draws > 1)}"
+        draws = "1 draw" if verdict.draws == 1 else f"{verdict.draws} draws"
         detail = (
             f"mostly {verdict.answer}; clean object {verdict.clean_accuracy:.0%} right; {draws}"
             if verdict.draws

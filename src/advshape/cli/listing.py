@@ -4,11 +4,10 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from advshape.catalogue import ATTACKS, DEFENSES, MODELS
-from advshape.cli import options
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_json(parser)
+    """It has no options of its own."""
 
 
 def run(args: Namespace) -> int:

@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from typing import NoReturn
 
-from advshape import __version__
+from advshape import __version__, errors
 from advshape.cli import attack, classify, evaluate, listing, reproduce, scan, train, verify
 from advshape.errors import InputError
 
@@ -42,7 +42,9 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
-        module.configure(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.configure(command)
+        command.add_argument("--json", action="store_true", help="print the results as JSON")
     return parser
 
 
@@ -62,15 +64,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     log, messages = logging.getLogger("advshape"), _Messages()
     log.setLevel(logging.INFO)
     log.addHandler(messages)
+    errors.on_command_line = True
     try:
         return _COMMANDS[args.command].run(args)
     except InputError as error:
         print(f"advshape: {error}", file=sys.stderr)
     except OSError as error:
+        if error.filename is None and not isinstance(error, BrokenPipeError):
+            raise
         print(f"advshape: {error.filename or 'output'}: {error.strerror or error}", file=sys.stderr)
     except KeyboardInterrupt:
         print("advshape: interrupted", file=sys.stderr)
         return 130
     finally:
+        errors.on_command_line = False
         log.removeHandler(messages)
     return 2

@@ -1,109 +1,68 @@
-"""Options that several commands share."""
+"""The command line's options, built from the dataclasses that the public calls check theirs with."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
 
-from advshape.catalogue import CONDITIONS, DEFAULT_MODEL, POINT_CONDITIONS
+from advshape.catalogue import DEFAULT_MODEL
+from advshape.errors import InputError
+from advshape.options import ModelOptions, Options
+from advshape.plugins import alternatives, distinct
 
 if TYPE_CHECKING:
     from advshape.models.victim import Victim
 
-_AXES = ["x", "y", "z"]
-ATTACK = (
-    *("budget", "steps", "heading", "printable", "surrogates", "protocol", "conditions", "size_mm", "sensor"),
-    *("defenses", "adaptive", "up", "seed"),
-)
-RUN = "out", "workers", "scheduler", "overwrite"
+
+def add(parser: Any, options: type[Options], *only: str) -> None:
+    """An option that isn't given stays None, so that the public calls' defaults are the only ones."""
+    for field in fields(options):
+        if not field.metadata or (only and field.name not in only):
+            continue
+        kind = alternatives(get_type_hints(options)[field.name])[0]
+        details: dict[str, Any] = {"metavar": field.metadata["metavar"]}
+        if kind is bool:
+            details = {"action": "store_const", "const": not field.default}
+        elif get_origin(kind) is Literal:
+            details |= {"choices": get_args(kind), "type": str.lower}
+        elif kind in (int, float):
+            details["type"] = kind
+        flags = field.metadata["flags"] or ["--" + field.name.replace("_", "-")]
+        parser.add_argument(*flags, dest=field.name, help=field.metadata["help"], **details)
 
 
-def add_shared(parser: ArgumentParser) -> None:
-    parser.add_argument("--up", choices=_AXES, type=str.lower, help="the input's up axis (default: the format's, or z)")
-    parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
-    parser.add_argument("--device", help="a PyTorch device (default: cuda if there is one, or cpu)")
-    add_json(parser)
+def given(args: Namespace, *options: type[Options]) -> dict[str, Any]:
+    names = (field.name for each in options for field in fields(each))
+    return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
 
 
-def add_json(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the results as JSON")
+def add_out(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="default: %(default)s")
 
 
 def add_model(
     parser: ArgumentParser, *aliases: str, about: str = f"default: {DEFAULT_MODEL}", many: bool = False
 ) -> None:
     group = parser.add_argument_group("model")
-    group.add_argument(
-        "--model", *aliases, metavar="NAME|FILE|module:factory", action="append" if many else "store", help=about
-    )
-    group.add_argument("--model-up", choices=_AXES, type=str.lower, help="its up axis, if not recorded (default: y)")
-    group.add_argument("--classes", metavar="FILE|A,B,...", help="its classes, if not recorded (default: ModelNet40's)")
-    group.add_argument("--points", type=int, help="its input size, if not recorded (default: 1024)")
+    action = "append" if many else "store"
+    group.add_argument("--model", *aliases, metavar="NAME|FILE|module:factory", action=action, help=about)
+    add(group, ModelOptions)
 
 
-def add_scanning(parser: ArgumentParser) -> None:
-    parser.add_argument("--size-mm", type=float, help="the print's longest side (default: 100)")
-    parser.add_argument(
-        "--sensor", choices=["turntable", "view"], help="a turntable scan (default), or one depth image"
-    )
-
-
-def add_attack(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("attack")
-    group.add_argument("--budget", type=float, help="default: the method's; for surface and knn, 0.1 of the radius")
-    group.add_argument("--steps", type=int, help="exactly so many for knn; at most so many for the others")
-    group.add_argument("--heading", choices=["any", "fixed"], help="default: any, if the model tolerates turns")
-    group.add_argument("--no-print", dest="printable", action="store_false", help="skip finishing for print")
-    group.add_argument("--surrogates", "--surrogate", metavar="A,B", help="attack these models, and judge on --model")
-    group.add_argument("--protocol", choices=["physical", "benchmark"], help="default: physical")
-    only = group.add_mutually_exclusive_group()
-    only.add_argument("--conditions", metavar="A,B", help=f"of {', '.join(CONDITIONS)} (default: all that apply)")
-    only.add_argument(
-        "--points-only", dest="conditions", action="store_const", const=POINT_CONDITIONS, help="make no meshes"
-    )
-    add_scanning(parser)
-
-
-def add_defenses(parser: ArgumentParser, attacking: bool) -> None:
-    parser.add_argument(
-        "--defenses", "--defences", metavar="A,B+C", help="names with :KEY=VALUE settings, or module:factory"
-    )
-    if attacking:
-        parser.add_argument(
-            "--unaware", dest="adaptive", action="store_false", help="only attacks that don't know them"
-        )
-
-
-def add_calibration(parser: ArgumentParser) -> None:
-    parser.add_argument("--calibration", metavar="DATASET", help="clean objects to set a detector's threshold on")
-
-
-def add_run(parser: ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="default: %(default)s")
-    parser.add_argument(
-        "--workers", type=int, metavar="N", help="single-threaded processes (default: one a core); 0 for none"
-    )
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
-    add_overwrite(parser)
-
-
-def add_overwrite(parser: ArgumentParser) -> None:
-    parser.add_argument("--overwrite", action="store_true", help="replace an earlier result of the same name")
-
-
-def given(args: Namespace, *names: str) -> dict[str, Any]:
-    """The options that the user set, so that the API's defaults stay the only ones."""
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-
-
-def victim_from(args: Namespace) -> "Victim":
+def victim_from(args: Namespace, model: str | None = None) -> "Victim":
     from advshape.models.loading import load_victim
 
-    return load_victim(up=args.model_up, **given(args, "model", "classes", "points", "device"))
+    options = {name.removeprefix("model_"): value for name, value in given(args, ModelOptions).items()}
+    return load_victim(model or args.model or DEFAULT_MODEL, **options)
 
 
 def victims_from(args: Namespace, default: str) -> list["Victim"]:
-    from advshape.plugins import listed
+    return [victim_from(args, name) for name in distinct(args.model or default)]
 
-    return [
-        victim_from(Namespace(**vars(args) | {"model": name})) for name in dict.fromkeys(listed(args.model or default))
-    ]
+
+def victim_if_named(args: Namespace, *standing_alone: str) -> "Victim | None":
+    if args.model:
+        return victim_from(args)
+    if unused := given(args, ModelOptions).keys() - set(standing_alone):
+        raise InputError(f"--{min(unused).replace('_', '-')} describes a --model, and none is named.")
+    return None

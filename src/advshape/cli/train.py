@@ -4,7 +4,8 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from advshape.catalogue import DEFAULT_MODEL
-from advshape.cli.options import add_model, add_overwrite, add_shared, given, victim_from
+from advshape.cli import options
+from advshape.options import RunOptions, TrialOptions
 from advshape.training.settings import TrainingSettings
 
 
@@ -13,24 +14,19 @@ def configure(parser: ArgumentParser) -> None:
         "dataset", help="a folder with a subfolder of shapes for each class, or with ModelNet's .h5 files"
     )
     parser.add_argument("--out", required=True, metavar="FILE", help="the model file to write (.safetensors)")
-    parser.add_argument("--architecture", choices=["ssg", "msg", "pointnet", "dgcnn"], help="default: ssg")
-    parser.add_argument("--harden", action="store_true", help="fine-tune --model on deformations that it misreads")
-    kinds = TrainingSettings(), TrainingSettings.for_fine_tuning(), TrainingSettings.for_hardening()
-    epochs = "default: {}, or {} to fine-tune, or {} to harden".format(*(kind.epochs for kind in kinds))
-    parser.add_argument("--epochs", type=int, help=epochs)
-    parser.add_argument("--batch-size", type=int, help=f"default: {TrainingSettings.batch_size}")
-    add_shared(parser)
-    add_overwrite(parser)
-    add_model(parser, "--start-from", about=f"a model to fine-tune (default: none, or {DEFAULT_MODEL} to harden)")
+    options.add(parser, TrainingSettings)
+    options.add(parser, TrialOptions, "up", "seed")
+    options.add(parser, RunOptions, "overwrite")
+    about = f"a model to fine-tune (default: none, or {DEFAULT_MODEL} to harden)"
+    options.add_model(parser, "--start-from", about=about)
 
 
 def run(args: Namespace) -> int:
     from advshape.api.train import train
 
-    options = given(
-        args, "architecture", "harden", "epochs", "points", "batch_size", "up", "seed", "device", "overwrite"
-    )
-    card = train(args.dataset, args.out, start_from=victim_from(args) if args.model else None, progress=True, **options)
+    start = options.victim_if_named(args, "points", "device")
+    chosen = options.given(args, TrainingSettings, TrialOptions, RunOptions)
+    card = train(args.dataset, args.out, start_from=start, device=args.device, progress=True, **chosen)
     if args.json:
         print(json.dumps(card, indent=2))
         return 0

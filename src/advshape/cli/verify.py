@@ -6,23 +6,25 @@ from pathlib import Path
 
 from advshape.cli import options
 from advshape.cli.display import complain, each_that_works, exit_status, show, verdict_lines
+from advshape.options import TrialOptions
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="the result folder that was printed")
     parser.add_argument("scans", nargs="+", metavar="SCAN", help="meshes or clouds, in any units and pose")
-    options.add_shared(parser)
+    options.add(parser, TrialOptions, "seed")
     options.add_model(parser, about="default: the one that was attacked")
 
 
 def run(args: Namespace) -> int:
-    from advshape.api.verify import Bench, Verification
     from advshape.formats.shapes import load_shape
+    from advshape.trials.verification import PrintedResult, Verification
 
-    bench = Bench(args.folder, options.victim_from(args) if args.model else None, args.seed, args.device)
+    seed = TrialOptions(**options.given(args, TrialOptions)).seed
+    printed = PrintedResult(args.folder, options.victim_if_named(args, "device"), seed, args.device)
 
     def work(name: str) -> Verification:
-        found = bench.verify(load_shape(name))
+        found = printed.verify(load_shape(name))
         fit = f"{found.mean_deviation_mm:.2f} mm from the STL on average (95% within {found.p95_deviation_mm:.2f} mm)"
         if not found.matches:
             complain(f"{name}: it doesn't show this object: at best {fit}, covering {found.coverage:.0%}.")

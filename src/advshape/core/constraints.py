@@ -34,11 +34,16 @@ def _dropped(clean: Floats, points: Floats) -> float:
     return missing if distances.max() < 1e-6 and len(points) <= len(clean) else np.inf
 
 
+def _from_nearest(clean: Floats, points: Floats) -> float:
+    return max(KDTree(one).query(other, p=np.inf)[0].max() for one, other in ((clean, points), (points, clean)))
+
+
 SHIFT = Constraint("shift", lambda _: 0.1, _of_shifts(lambda shifts: lengths(shifts).max()))
 SURFACE = SHIFT._replace(name="surface")
 L2 = Constraint("l2", lambda points: 0.08 * (3 * points) ** 0.5, _of_shifts(np.linalg.norm))
 COORDINATE = Constraint("coordinate", lambda _: 0.05, _of_shifts(lambda shifts: np.abs(shifts).max()))
 WIDE_COORDINATE = COORDINATE._replace(default=lambda _: 0.16)
-UNLIMITED = Constraint("unknown", lambda _: np.inf, lambda clean, points: 0.0)
+NEAREST_COORDINATE = Constraint("nearest", lambda _: np.inf, _from_nearest)
+"""What every limit on shifts implies, for points whose order and norm are unknown."""
 ADDED = Constraint("added", lambda points: points // 2, _added, is_length=False)
 DROPPED = Constraint("dropped", lambda points: points * 200 // 1024, _dropped, is_length=False)

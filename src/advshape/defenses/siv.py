@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from advshape.defenses.pipeline import FALSE_ALARMS, Classify
+from advshape.defenses.wrappers import FALSE_ALARMS, Classify
 from advshape.errors import InputError
 
 

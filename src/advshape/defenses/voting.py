@@ -1,12 +1,13 @@
 """Voting over turns about the up axis, as PointNet++ is often tested."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from advshape.defenses.pipeline import Classify
+from advshape.defenses.wrappers import Classify
 from advshape.errors import InputError
 from advshape.geometry.axes import turns
 
@@ -14,6 +15,8 @@ from advshape.geometry.axes import turns
 @dataclass(frozen=True)
 class Voting:
     votes: int = 10
+
+    is_random: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.votes <= 360:

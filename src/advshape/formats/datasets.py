@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from advshape.catalogue import MODELNET40
 from advshape.errors import InputError
 from advshape.formats import class_folders, hdf5, npz_sets
 from advshape.formats.items import Dataset
 
 
-def open_dataset(path: Path, split: str, up: str | None, numbered: Sequence[str]) -> Dataset:
-    """`split` is "test", "train" or "all". `numbered` names the labels of a file that gives only their numbers."""
+def open_dataset(path: Path, split: str, up: str | None, classes: Sequence[str] = ()) -> Dataset:
+    """`split` is "test", "train" or "all". With a model's `classes`, objects of any other are left out."""
+    numbered = numbered_classes(classes)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.")
     if path.is_file() and path.suffix.lower() not in (".npz", *hdf5.SUFFIXES):
@@ -23,4 +25,10 @@ def open_dataset(path: Path, split: str, up: str | None, numbered: Sequence[str]
         dataset = class_folders.open_split(path, split, up)
     if not dataset.items:
         raise InputError(f"{path}: it has no objects in its {split} split.")
-    return replace(dataset, items=[item._replace(row=row) for row, item in enumerate(dataset.items)])
+    dataset = replace(dataset, items=[item._replace(row=row) for row, item in enumerate(dataset.items)])
+    return dataset.known_to(classes) if classes else dataset
+
+
+def numbered_classes(classes: Sequence[str]) -> Sequence[str]:
+    """What a data set's bare label numbers mean: ModelNet40's order, unless the model has other classes."""
+    return MODELNET40 if set(MODELNET40) <= set(classes) else classes

@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from advshape.errors import InputError
-from advshape.formats.items import Dataset, Item, Packed
-from advshape.formats.labelled import LabelledClouds, class_names
-from advshape.geometry.axes import to_z_up
+from advshape.formats.items import Dataset, Item, Packed, class_names
 
 SUFFIXES = (".h5", ".hdf5")
 _BLOCK_ROWS = 128
@@ -21,9 +19,10 @@ _SCANOBJECTNN = "bag bin box cabinet chair desk display door shelf table bed pil
 def files_of(folder: Path, split: str) -> list[Path]:
     """The set's own file lists are ignored: they name a folder that users rename."""
     files = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in SUFFIXES)
-    if split == "all" or (split == "test" and not any("train" in path.name or "test" in path.name for path in files)):
+    names = "".join(path.name for path in files).lower()
+    if split == "all" or (split == "test" and "train" not in names and "test" not in names):
         return files
-    return [path for path in files if split in path.name]
+    return [path for path in files if split in path.name.lower()]
 
 
 def open_split(path: Path, split: str, up: str | None, numbered: Sequence[str]) -> Dataset:
@@ -32,34 +31,17 @@ def open_split(path: Path, split: str, up: str | None, numbered: Sequence[str]) 
     items, are_scans = [], False
     for source in files:
         with _opened(source) as file:
-            labels, are_scans = (
-                class_names(source, file["label"][:], classes),
-                "mask" in file or "objectdataset" in source.name,
-            )
+            labels = class_names(source, file["label"][:], classes)
+            are_scans = "mask" in file or "objectdataset" in source.name
+        is_test = "test" in source.name.lower()
         for row, label in enumerate(labels):
-            items.append(Item(f"{source.stem}:{row}", label, partial(_row, source, row, up or "y")))
-    return Dataset(path.resolve().name, items, classes, is_shuffled=True, is_open_scans=are_scans)
-
-
-def load_split(folder: Path, split: str, up: str | None = None, numbered: Sequence[str] = ()) -> LabelledClouds:
-    """All of a split's clouds at once, for training."""
-    files, classes = _files_and_classes(folder, split, numbered)
-    clouds, labels = [], list[int]()
-    for source in files:
-        with _opened(source) as file:
-            clouds.append(np.asarray(file["data"], np.float32)[..., :3])
-            labels += map(classes.index, class_names(source, file["label"][:], classes))
-    if len({part.shape[1] for part in clouds}) > 1 or not all(np.isfinite(part).all() for part in clouds):
-        raise InputError(f"{folder}: the {split} files must hold finite clouds of one size.")
-    points = np.concatenate(clouds) @ to_z_up(up or "y").T.astype(np.float32)
-    return LabelledClouds(points, np.array(labels), classes, np.arange(len(labels)).astype(str))
+            items.append(Item(f"{source.stem}:{row}", label, partial(_row, source, row, up or "y"), is_test=is_test))
+    return Dataset(path.resolve().name, items, classes, is_shuffled=True, is_final=True, is_open_scans=are_scans)
 
 
 def _files_and_classes(path: Path, split: str, numbered: Sequence[str]) -> tuple[list[Path], tuple[str, ...]]:
-    files, names = (
-        [path] if path.is_file() else files_of(path, split),
-        (path.parent if path.is_file() else path) / "shape_names.txt",
-    )
+    files = [path] if path.is_file() else files_of(path, split)
+    names = (path.parent if path.is_file() else path) / "shape_names.txt"
     if not files:
         raise InputError(f"{path}: it has no *{split}*.h5 files.")
     variants = {file.stem.partition("objectdataset")[2] for file in files if "objectdataset" in file.name}

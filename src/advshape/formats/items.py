@@ -55,6 +55,8 @@ class Item(NamedTuple):
     read: Callable[[], Packed]
     target: str | None = None
     """The one that its file gives."""
+    is_test: bool = False
+    """Whether its data set puts it in a test split."""
     row: int = 0
     """Its place in the whole split."""
 
@@ -67,6 +69,8 @@ class Dataset:
     has_known_up: bool = True
     is_shuffled: bool = False
     """Each cloud's first points are a fair sample of it, and are what published figures use."""
+    is_final: bool = False
+    """Its usual loaders show each cloud to the model as it is stored, without normalising it."""
     is_open_scans: bool = False
     left_out: Sequence[Item] = ()
     """Of classes that the model doesn't have."""
@@ -87,6 +91,13 @@ class Dataset:
 
 def _plain(name: str) -> str:
     return name.casefold().replace("-", "_").replace(" ", "_")
+
+
+def class_names(path: Path, labels: np.ndarray, classes: Sequence[str]) -> list[str]:
+    numbers = labels.ravel()
+    if numbers.dtype.kind not in "fiu" or not np.isin(numbers, np.arange(len(classes))).all():
+        raise InputError(f"{path}: its labels must be whole numbers that count in the {len(classes)} classes.")
+    return [classes[int(number)] for number in numbers]
 
 
 def first_of_each_class(items: Sequence[Item], count: int | None) -> list[Item]:

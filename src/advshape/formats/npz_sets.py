@@ -10,8 +10,7 @@ import numpy as np
 from advshape.atomic import replacing
 from advshape.errors import InputError
 from advshape.formats.content import MAX_BYTES
-from advshape.formats.items import Dataset, Item, Packed
-from advshape.formats.labelled import class_names
+from advshape.formats.items import Dataset, Item, Packed, class_names
 
 
 def open_split(path: Path, split: str, up: str | None, numbered: Sequence[str]) -> Dataset:
@@ -32,10 +31,10 @@ def open_split(path: Path, split: str, up: str | None, numbered: Sequence[str]) 
         )
         for row, (label, target) in enumerate(zip(*names, strict=True)):
             name = f"{part}:{row}"
-            items.append(
-                Item(name, label, partial(Packed, name, clouds[row], up or "y"), None if target == label else target)
-            )
-    return Dataset(path.name, items, classes, is_shuffled=True)
+            read = partial(Packed, name, clouds[row], up or "y")
+            items.append(Item(name, label, read, None if target == label else target, is_test=part == "test"))
+    # A run's own export holds the very clouds that were judged.
+    return Dataset(path.name, items, classes, is_shuffled=True, is_final="evaluated" in arrays)
 
 
 def _read(path: Path) -> dict[str, np.ndarray]:
@@ -43,7 +42,11 @@ def _read(path: Path) -> dict[str, np.ndarray]:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             if archive.zip and sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
                 raise ValueError(f"it unpacks to more than {MAX_BYTES >> 30} GB")
-            return {key: archive[key] for key in archive.files if key.endswith(("t_pc", "n_pc", "_label", "classes"))}
+            return {
+                key: archive[key]
+                for key in archive.files
+                if key.endswith(("t_pc", "n_pc", "_label", "classes", "evaluated"))
+            }
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: not a readable .npz file of plain arrays ({error}).") from error
 

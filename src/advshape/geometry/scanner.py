@@ -1,12 +1,12 @@
 """A simulated print, and a simulated scan of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from advshape.errors import InputError
 from advshape.geometry.cloud import Cloud, sample_surface
-from advshape.geometry.mesh import Floats, Indices, Mesh
+from advshape.geometry.mesh import Floats, Indices
 from advshape.geometry.queries import MeshIndex
 
 SCAN_SIZE = 50_000
@@ -15,7 +15,6 @@ _STEEPEST = np.cos(np.radians(75))
 """Light that meets the surface at a more grazing angle doesn't come back."""
 _TURNS, _TURNTABLE_ELEVATIONS = 12, (10, 45)
 _VIEW_ELEVATIONS = (15, 45)
-_VIEWS_TO_AVERAGE = 24
 
 
 def _directions(azimuths: Floats, degrees_up: Floats) -> Floats:
@@ -44,16 +43,10 @@ class Scanner:
             kept = rng.random(len(surface)) < density
             points = self._printed(surface[kept], index.mesh.vertices[:, 2].min())
             points += views[view[kept]] * rng.normal(0, self.noise, (len(points), 1))
-            found.append(Cloud(points, surface.normals[kept]).channels)
+            found.append(replace(surface[kept], points=points))
             if sum(map(len, found)) >= count:
-                return Cloud(*np.hsplit(np.concatenate(found)[:count], 2))
+                return Cloud.joined(found)[:count]
         raise InputError("the scanner sees almost none of the surface.")
-
-    def face_densities(self, mesh: Mesh, rng: np.random.Generator) -> Floats:
-        """[scans, faces]: how densely each face is sampled in typical scans, from 0 to 1."""
-        index, faces = MeshIndex(mesh), Cloud(mesh.face_centres, mesh.face_normals)
-        scans = _VIEWS_TO_AVERAGE if self.single_view else 1
-        return np.stack([self._look(index, faces, self._views(rng))[1] for _ in range(scans)])
 
     def _views(self, rng: np.random.Generator) -> Floats:
         """[views, 3] directions toward the cameras."""

@@ -47,5 +47,10 @@ def point_distortion(clean: Floats, adversarial: Floats) -> dict[str, float]:
 
 def in_units(distortion: dict[str, float], radius: float) -> dict[str, float]:
     """From radii to the unit in which the object's radius is `radius`."""
-    powers = {name: ("distance" in name or "shift" in name) + ("squared" in name) for name in distortion}
-    return {name: value * radius ** powers[name] if powers[name] else value for name, value in distortion.items()}
+    return {name: value * _unit(name, radius) for name, value in distortion.items()}
+
+
+def _unit(measure: str, radius: float) -> float:
+    if "squared" in measure:
+        return radius**2
+    return radius if "distance" in measure or "shift" in measure else 1

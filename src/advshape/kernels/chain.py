@@ -47,17 +47,21 @@ class Chain:
     def is_frozen(self) -> bool:
         return not any(weight.requires_grad for weight in self._weights)
 
-    def __call__(self, clouds: Tensor, backend: Backend) -> Tensor:
-        """[batch, points, channels] to [batch, outputs]."""
-        return _Compiled.apply(clouds, self._cache.get(self._weights, backend, self._pack), backend is Backend.SURFACE)
+    def __call__(self, clouds: Tensor, backend: Backend, starts: Tensor | None) -> Tensor:
+        """[batch, points, channels] to [batch, outputs]. `starts` are those of `farthest_points`, for each stage."""
+        stages = self._cache.get(self._weights, backend, self._pack)
+        shares = np.zeros((len(clouds), len(stages)), np.float32)
+        if starts is not None:
+            shares[:, : starts.shape[1]] = starts.numpy()
+        return _Compiled.apply(clouds, stages, backend is Backend.SURFACE, shares)
 
     def _pack(self, half: bool) -> list[_PackedStage]:
         return [_PackedStage(s, PackedLayers(s.layers, half), as_matrix(s.last_bias)) for s in self._stages]
 
 
-def _grouped(xyz: Matrix, features: Matrix, stage: Stage) -> tuple[Cloud, Matrix]:
+def _grouped(xyz: Matrix, features: Matrix, stage: Stage, start: float) -> tuple[Cloud, Matrix]:
     """The stage's groups, and which points are their centres."""
-    chosen = np.empty(stage.centres, np.int64)
+    chosen = np.full(stage.centres, int(start * len(xyz)))
     if not stage.centres:
         return Cloud(
             xyz, features, np.zeros((1, 3), np.float32), np.arange(len(xyz))[None], np.array([len(xyz)])
@@ -71,7 +75,7 @@ def _grouped(xyz: Matrix, features: Matrix, stage: Stage) -> tuple[Cloud, Matrix
 
 class _Compiled(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, clouds: Tensor, stages: list[_PackedStage], of_surface: bool) -> Tensor:
+    def forward(ctx: Any, clouds: Tensor, stages: list[_PackedStage], of_surface: bool, starts: Matrix) -> Tensor:
         positions, inputs = np.ascontiguousarray(clouds.detach().numpy()[..., :3]), as_matrix(clouds[..., 3:])
         ctx.stages, ctx.of_surface, ctx.shape, ctx.tapes = stages, of_surface, clouds.shape, [[] for _ in positions]
         outputs = np.empty((len(positions), len(stages[-1].stage.last_bias)), np.float32)
@@ -79,8 +83,8 @@ class _Compiled(torch.autograd.Function):
 
         def run(i: int) -> None:
             xyz, features = positions[i], inputs[i]
-            for stage, layers, bias in stages:
-                cloud, chosen = _grouped(xyz, features, stage)
+            for (stage, layers, bias), start in zip(stages, starts[i], strict=True):
+                cloud, chosen = _grouped(xyz, features, stage, start)
                 done = Pass(cloud, layers, traced, cores)
                 xyz, features = cloud.centres, np.add(done.pooled, bias, done.pooled)
                 if stage.rectified:
@@ -94,7 +98,7 @@ class _Compiled(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor, None, None, None]:
         upstream, d_clouds = as_matrix(d_outputs), np.zeros(ctx.shape, np.float32)
         needed = np.flatnonzero(upstream.any(1))
 
@@ -109,4 +113,4 @@ class _Compiled(torch.autograd.Function):
             d_clouds[i, :, :3], d_clouds[i, :, 3:] = d_xyz, d_features[:, : ctx.shape[2] - 3]
 
         for_each(lambda job: run(needed[job]), len(needed))
-        return torch.from_numpy(d_clouds), None, None
+        return torch.from_numpy(d_clouds), None, None, None

@@ -45,10 +45,12 @@ def squared_distances(a: Tensor, b: Tensor) -> Tensor:
     return torch.baddbmm(a.square().sum(-1)[..., None] + b.square().sum(-1)[:, None], a, b.mT, alpha=-2)
 
 
-def farthest_points(xyz: Tensor, count: int, backend: Backend) -> Tensor:
-    """[batch, count] indices into [batch, points, 3], starting from point 0."""
+def farthest_points(xyz: Tensor, count: int, backend: Backend, starts: Tensor | None = None) -> Tensor:
+    """[batch, count] indices into [batch, points, 3]. `starts` from 0 to 1 choose the first; by default it is 0."""
     xyz = xyz.detach()
     chosen = torch.zeros(len(xyz), count, dtype=torch.long, device=xyz.device)
+    if starts is not None:
+        chosen[:, 0] = (starts * xyz.shape[1]).long()
     if backend.is_compiled_for(xyz):
         clouds, out = xyz.contiguous().numpy(), chosen.numpy()
         for_each(lambda i: cpu.farthest_points(clouds[i], out[i]), len(xyz))

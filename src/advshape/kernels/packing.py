@@ -12,13 +12,16 @@ T = TypeVar("T")
 
 
 class PackCache(Generic[T]):
+    generation = 0
+    """Raising it has all weights packed again. PyTorch doesn't count a change that is made through `.data`."""
+
     def __init__(self) -> None:
         self._entries: dict[bool, tuple[object, T]] = {}
 
     def get(self, weights: Sequence[Tensor], backend: Backend, pack: Callable[[bool], T]) -> T:
         """`pack` is told whether to use 16-bit numbers."""
         half = backend.allows_16_bits and (HAS_BFLOAT16 or HAS_FIXED_POINT)
-        state = [(weight.data_ptr(), weight._version) for weight in weights]
+        state = PackCache.generation, [(weight.data_ptr(), weight._version) for weight in weights]
         if half not in self._entries or self._entries[half][0] != state:
             self._entries[half] = state, pack(half)
         return self._entries[half][1]

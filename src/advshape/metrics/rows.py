@@ -4,11 +4,11 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from advshape.judge.verdict import Verdict
+from advshape.catalogue import NONE
+from advshape.judge.verdict import NOT_EVALUATED, Verdict, deciding
 
 K = TypeVar("K", bound=Hashable)
 R = TypeVar("R")
-NONE = "none"
 
 
 class CleanRow(NamedTuple):
@@ -18,6 +18,7 @@ class CleanRow(NamedTuple):
     answers: dict[str, str]
     """Behind each defence, and under "none"."""
     error: str | None = None
+    traceback: str | None = None
 
 
 class Setting(NamedTuple):
@@ -39,6 +40,7 @@ class Row:
     label: str
     setting: Setting
     constraint: str
+    budget: float | None
     own_condition: str
     key: str
     """Of its job."""
@@ -53,14 +55,16 @@ class Row:
     points: int = 0
     """In the cloud that is exported; 0 if there is none."""
     error: str | None = None
+    traceback: str | None = None
+    """If the error was no mistake of the user's."""
 
     def verdict(self, defense: str = NONE, condition: str | None = None) -> Verdict:
-        return self.verdicts.get((defense, condition or self.own_condition), Verdict("not_evaluated"))
+        return self.verdicts.get((defense, condition or self.own_condition), NOT_EVALUATED)
 
-
-def is_robust(verdict: Verdict) -> bool:
-    """An object that escapes its target only by being taken for a third class has not held in any useful way."""
-    return verdict.outcome == "held" and (verdict.misread or 0) < 0.5
+    def deciding(self, defense: str = NONE) -> Verdict:
+        """Over all conditions."""
+        behind = {condition: verdict for (name, condition), verdict in self.verdicts.items() if name == defense}
+        return deciding(behind, self.own_condition)
 
 
 def grouped(rows: Iterable[R], key: Callable[[R], K]) -> dict[K, list[R]]:

@@ -2,21 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
-from advshape.judge.verdict import Verdict
+from advshape.catalogue import NONE
+from advshape.judge.verdict import OUTCOMES, Verdict, worst
 from advshape.metrics.rates import clearly_above, rate
-from advshape.metrics.rows import NONE, CleanRow, Row, Setting, grouped, is_robust
+from advshape.metrics.rows import CleanRow, Row, Setting, grouped
 
-OUTCOMES = ("broken", "held", "clean_wrong", "not_evaluated")
 _MASKING_LEAD = 0.05
 Entry = dict[str, Any]
 
 
 def summarise(clean: Sequence[CleanRow], rows: Sequence[Row]) -> dict[str, Any]:
-    by_setting, accuracies = grouped(rows, lambda row: row.setting), list(_clean_accuracies(clean))
+    by_setting = grouped(rows, lambda row: row.setting)
+    accuracies = list(_clean_accuracies(clean))
     return {
         "clean_accuracy": {entry["model"]: entry["rate"] for entry in accuracies if entry["defense"] == NONE},
         "clean": accuracies,
@@ -24,9 +26,7 @@ def summarise(clean: Sequence[CleanRow], rows: Sequence[Row]) -> dict[str, Any]:
         "results": [entry for setting, group in by_setting.items() for entry in _results(setting, group)],
         "worst_case": list(_worst_cases(rows)),
         "masked_gradients": list(_masking(by_setting)),
-        "curves": [
-            _curve(setting, group) for setting, group in by_setting.items() if group[0].constraint.startswith("surface")
-        ],
+        "curves": [_curve(setting, group) for setting, group in by_setting.items() if group[0].constraint == "surface"],
     }
 
 
@@ -37,28 +37,24 @@ def tally(verdicts: Sequence[Verdict]) -> Entry:
         "objects": len(verdicts),
         **{outcome: counts[outcome] for outcome in OUTCOMES},
         "success": rate(v.success or 0 for v in verdicts if v.outcome in ("broken", "held")),
-        "robust_accuracy": rate(map(is_robust, verdicts)),
+        "robust_accuracy": _robust_accuracy(verdicts),
         "clean_accuracy": rate(v.clean_accuracy for v in verdicts if v.clean_accuracy is not None),
     }
 
 
 def robust_to_all(rows: Sequence[Row], defense: str) -> Entry:
     """An object counts only if it holds against every attack that was judged behind the defence."""
-    by_object = [[row.verdict(defense) for row in group] for group in grouped(rows, lambda row: row.object).values()]
-    missing = sum(any(verdict.outcome == "not_evaluated" for verdict in verdicts) for verdicts in by_object)
-    return {"robust_accuracy": rate(all(map(is_robust, verdicts)) for verdicts in by_object), "not_evaluated": missing}
+    by_object = [[row.deciding(defense) for row in group] for group in grouped(rows, lambda row: row.object).values()]
+    verdicts = [worst(each, max(each, key=lambda verdict: not verdict.is_robust)) for each in by_object]
+    missing = sum(verdict.outcome == "not_evaluated" for verdict in verdicts)
+    return {"robust_accuracy": _robust_accuracy(verdicts), "not_evaluated": missing}
 
 
-def gate(rows: Sequence[Row], defenses: Sequence[str], least: float, is_whole: bool) -> Entry:
-    """Each model must reach `least` against all attacks at once: behind each defence or, with none, on its own."""
-    groups = grouped(rows, lambda row: row.setting.model).values()
-    rates = [
-        robust_to_all(behind(group, name), name)["robust_accuracy"]["rate"]
-        for group in groups
-        for name in defenses or [NONE]
-    ]
-    lowest = min((value or 0.0 for value in rates), default=0.0)
-    return {"required": least, "robust_accuracy": lowest, "complete": is_whole, "passed": is_whole and lowest >= least}
+def _robust_accuracy(verdicts: Sequence[Verdict]) -> Entry:
+    """It is unknown, and not zero, if the attack failed on every object."""
+    if all(verdict.outcome == "not_evaluated" for verdict in verdicts):
+        return rate([])
+    return rate(verdict.is_robust for verdict in verdicts)
 
 
 def behind(rows: Sequence[Row], defense: str) -> list[Row]:
@@ -91,6 +87,7 @@ def _attack(setting: Setting, rows: list[Row]) -> Entry:
     return {
         **setting._asdict(),
         "constraint": rows[0].constraint,
+        "budget": rows[0].budget,
         "distortion": {
             name: {
                 "mean": float(np.mean(found)),
@@ -113,7 +110,9 @@ def _results(setting: Setting, rows: list[Row]) -> Iterator[Entry]:
 
 
 def _worst_cases(rows: Sequence[Row]) -> Iterator[Entry]:
-    for (model, constraint), group in grouped(rows, lambda row: (row.setting.model, row.constraint)).items():
+    for (model, constraint, budget), group in grouped(
+        rows, lambda r: (r.setting.model, r.constraint, r.budget)
+    ).items():
         for defense in dict.fromkeys(name for row in group for name, _ in row.verdicts):
             judged = behind(group, defense)
             settings = {row.setting for row in judged}
@@ -124,6 +123,7 @@ def _worst_cases(rows: Sequence[Row]) -> Iterator[Entry]:
             yield {
                 "model": model,
                 "constraint": constraint,
+                "budget": budget,
                 "defense": defense,
                 **about,
                 **robust_to_all(judged, defense),
@@ -132,37 +132,35 @@ def _worst_cases(rows: Sequence[Row]) -> Iterator[Entry]:
 
 def _masking(by_setting: dict[Setting, list[Row]]) -> Iterator[str]:
     """An attack that sees the model and its defence should do at least as well as any that knows less."""
-    for setting, rows in by_setting.items():
-        if setting.attacked != setting.model or _is_blind(setting):
-            continue
-        for other, rivals in by_setting.items():
-            alike = (other.model, other.target, rivals[0].constraint) == (
-                setting.model,
-                setting.target,
-                rows[0].constraint,
-            )
-            weaker = (
-                "transfer from " + other.attacked
-                if other.attacked != setting.model
-                else other.method
-                if _is_blind(other)
-                else "the unaware attack"
-            )
-            if (
-                not alike
-                or other == setting
-                or other.known != NONE
-                or not (other.method == setting.method or _is_blind(other))
-            ):
-                continue
-            pairs = [
-                (a.verdict(setting.known).success, b.verdict(setting.known).success)
-                for a, b in zip(rows, rivals, strict=True)
-            ]
-            if clearly_above(leads := [b - a for a, b in pairs if a is not None and b is not None], _MASKING_LEAD):
+    for rows, rivals in permutations(by_setting.values(), 2):
+        setting = rows[0].setting
+        if weaker := _knows_less(rivals[0], rows[0]):
+            theirs = {row.object: row.verdict(setting.known).success for row in rivals}
+            pairs = ((row.verdict(setting.known).success, theirs.get(row.object)) for row in rows)
+            leads = [rival - own for own, rival in pairs if own is not None and rival is not None]
+            if clearly_above(leads, _MASKING_LEAD):
                 place = setting.model + ("" if setting.known == NONE else f" behind {setting.known}")
                 lead = f"{100 * np.mean(leads):.0f} points on {len(leads)} objects"
                 yield f"{place}: {weaker} beats {setting.method} by {lead}"
+
+
+def _knows_less(rival: Row, row: Row) -> str | None:
+    """The rival's name, if it is a fair comparison for the row's white-box attack."""
+    own, other = row.setting, rival.setting
+    if own.attacked != own.model or _is_blind(own) or other.known != NONE:
+        return None
+    if (other.model, other.target, rival.constraint, rival.budget) != (
+        own.model,
+        own.target,
+        row.constraint,
+        row.budget,
+    ):
+        return None
+    if other.method != own.method and not _is_blind(other):
+        return None
+    if other.attacked != own.model:
+        return f"transfer from {other.attacked}"
+    return other.method if _is_blind(other) else "the unaware attack"
 
 
 def _is_blind(setting: Setting) -> bool:
@@ -171,8 +169,8 @@ def _is_blind(setting: Setting) -> bool:
 
 def _curve(setting: Setting, rows: list[Row]) -> Entry:
     """Robust accuracy when changes of up to each mean surface distance are allowed. It falls in steps."""
-    verdicts = [(row.verdict(setting.known), row.distortion.get("mean_surface_distance", 0.0)) for row in rows]
+    verdicts = [(row.deciding(setting.known), row.distortion.get("mean_surface_distance", 0.0)) for row in rows]
     right = [(verdict, distance) for verdict, distance in verdicts if verdict.outcome in ("broken", "held")]
-    distances = [0.0, *sorted(distance for verdict, distance in right if not is_robust(verdict))]
+    distances = [0.0, *sorted(distance for verdict, distance in right if not verdict.is_robust)]
     accuracies = [(len(right) - lost) / len(rows) for lost in range(len(distances))]
     return {**setting._asdict(), "mean_surface_distance": distances, "robust_accuracy": accuracies}

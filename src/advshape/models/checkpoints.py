@@ -1,5 +1,6 @@
 """Other people's PyTorch checkpoints. No pickled code is ever run."""
 
+import io
 import pickle
 import warnings
 from collections.abc import Mapping
@@ -33,8 +34,14 @@ def write_checkpoint(path: Path, tensors: dict[str, Tensor], like: Path | None) 
     content = _load(like) if like else dict(tensors)
     state = _unwrapped(content)
     state.update({key: tensors.get(key.removeprefix("module."), value) for key, value in state.items()})
-    with replacing(path) as draft, draft.open("wb") as file:
-        torch.save(content, file)
+    write_tensors(path, content)
+
+
+def write_tensors(path: Path, content: Any) -> None:
+    """Through memory, since PyTorch's own writer hides a full disk behind an error of its own."""
+    torch.save(content, written := io.BytesIO())
+    with replacing(path) as draft:
+        draft.write_bytes(written.getvalue())
 
 
 def _unwrapped(content: dict[str, Any]) -> dict[str, Any]:

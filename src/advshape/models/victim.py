@@ -4,24 +4,25 @@ import copy
 import hashlib
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from typing import Any, Literal, Self, cast
+from functools import cache
+from itertools import chain
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from advshape.core.fingerprint import fingerprint, tensor_bytes
 from advshape.errors import InputError, unknown_name
 from advshape.geometry.axes import to_z_up, turns
-from advshape.geometry.frame import Frame
 from advshape.kernels.backend import Backend
-from advshape.kernels.cuda.support import runs_triton
 from advshape.kernels.scaling import in_unit_sphere
-from advshape.models.zoo.network import Network
+from advshape.models.zoo.network import FROM_FIRST, Network, Sampling
+from advshape.plugins import checked
 
 log = logging.getLogger(__name__)
-_CLOUDS_PER_CALL = 16
+BATCH_SIZE = 16
 _OUTPUT_KEYS = ("logits", "logit", "pred", "prediction", "scores", "out", "output", "log_probs", "probs")
 MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 
@@ -42,10 +43,9 @@ _PREPROCESSING: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-def _first_owner(module: nn.Module) -> tuple[nn.Module, str] | None:
-    """Where its first weight is kept. Searching for it at every step would be slow."""
-    owners = ((part, name) for part in module.modules() for name, _ in part.named_parameters(recurse=False))
-    return next(owners, None)
+@cache
+def _own_axes(up: str, front: float, device: torch.device) -> Tensor:
+    return torch.from_numpy(turns(np.radians(front)) @ to_z_up(up)).float().to(device)
 
 
 class Victim:
@@ -80,6 +80,9 @@ class Victim:
         any_heading: bool | None = None,
         name: str | None = None,
     ) -> None:
+        if not isinstance(module, nn.Module):
+            raise InputError(f"a victim's module must be a torch.nn.Module, not a {type(module).__name__}.")
+        points = checked("points", points, int)
         if len(set(classes)) != len(classes) or len(classes) < 2:
             raise InputError("a victim needs at least two classes, all with different names.")
         if not 32 <= points <= 100_000:
@@ -88,19 +91,18 @@ class Victim:
             raise unknown_name("preprocessing", preprocessing, _PREPROCESSING)
         if units not in MILLIMETRES:
             raise unknown_name("unit", units, MILLIMETRES)
-        self.module, self.classes, self.points, self.up = module, tuple(classes), points, up
-        self.channels_first, self.normals, self.units, self.front = channels_first, normals, units, front
-        self.any_heading, self.name = any_heading, name or type(module).__name__
+        self.module = module
+        self.classes = tuple(classes)
+        self.points = points
+        self.up = up
+        self.channels_first = channels_first
+        self.normals = normals
         self.preprocess = _PREPROCESSING[preprocessing] if isinstance(preprocessing, str) else preprocessing
-        self.returns_probabilities, self._weight_owner = False, _first_owner(module)
-        self.has_fixed_size = self.is_random = False
-        self._to_own_axes = torch.from_numpy(turns(np.radians(front)) @ to_z_up(up)).float()
-        self._to_true_size = 1.0, torch.zeros(3)
-        self._leave_training_mode()
-
-    @property
-    def _first_weight(self) -> Tensor:
-        return getattr(*self._weight_owner) if self._weight_owner else torch.empty(0)
+        self.units = units
+        self.front = front
+        self.any_heading = any_heading
+        self.name = name or type(module).__name__
+        to_z_up(up)  # An unknown axis is refused here, and not at the first call.
 
     @property
     def device(self) -> torch.device:
@@ -111,98 +113,60 @@ class Victim:
         return self.preprocess is not unit_sphere
 
     @property
-    def runs_compiled(self) -> bool:
-        """Whether it runs on the CPU kernels, which want threads of their own."""
-        return isinstance(self.module, Network) and self.device.type == "cpu"
+    def network(self) -> Network | None:
+        """The module, if it is one of the package's own architectures."""
+        return self.module if isinstance(self.module, Network) else None
 
     @property
-    def runs_fused(self) -> bool:
-        """Whether a search keeps its activations out of the GPU's memory, so that large batches fit."""
-        return self.can_be_replayed and runs_triton(self.device) and bool(cast(Network, self.module).stages())
-
-    @property
-    def can_be_replayed(self) -> bool:
-        """Whether it can be part of a CUDA graph. A user's own code might wait for the GPU, or branch on its values."""
-        is_all_ours = isinstance(self.module, Network) and self.preprocess in _PREPROCESSING.values()
-        return is_all_ours and self.device.type == "cuda"
-
-    @property
-    def placement(self) -> tuple[float, ...]:
-        """Equal for views of one victim that treat a cloud alike."""
-        scale, origin = self._to_true_size
-        return (scale, *origin.tolist()) if self.works_at_true_size else ()
-
-    @cached_property
     def sha256(self) -> str:
-        """A hash of the weights, as they were when it was first asked for."""
-        digest = hashlib.sha256()
-        for key, value in self.module.state_dict().items():
-            if isinstance(value, Tensor) and value.numel():
-                digest.update(key.encode() + value.cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes())
-        return digest.hexdigest()
+        """A hash of the weights as they are now or, if it has none, of its code and state."""
+        weights = {key: value for key, value in self.module.state_dict().items() if torch.is_tensor(value)}
+        content = b"".join(key.encode() + tensor_bytes(value) for key, value in weights.items() if value.numel())
+        return hashlib.sha256(content or fingerprint(self.module).digest.encode()).hexdigest()
 
     def class_index(self, name: str) -> int:
         if name not in self.classes:
             raise unknown_name("class", name, self.classes)
         return self.classes.index(name)
 
-    def placed(self, from_input: Frame) -> Self:
-        """A view of this victim for clouds in a Z-up frame that `from_input` leads to from the input's own."""
-        view = copy.copy(self)
-        view._to_true_size = (
-            1 / from_input.scale,
-            torch.from_numpy(from_input.rotation @ from_input.origin).to(self.device, torch.float32),
-        )
-        return view
-
-    def without_rescaling(self) -> Self:
-        """A view of this victim that takes clouds as they come, if it would have put them in the unit sphere."""
-        view = copy.copy(self)
-        view.preprocess = torch.clone if self.preprocess is unit_sphere else self.preprocess
-        return view
-
     def with_module(self, module: nn.Module) -> Self:
         """The same victim with other weights."""
-        view = copy.copy(self)
-        vars(view).pop("sha256", None)
-        view.module, view._weight_owner = module, _first_owner(module)
-        return view
+        twin = copy.copy(self)
+        twin.module = module
+        return twin
 
-    def logits(self, clouds: Tensor, backend: Backend = Backend.EXACT) -> Tensor:
+    def logits(
+        self, clouds: Tensor, backend: Backend = Backend.EXACT, sampling: Sampling = FROM_FIRST, normalise: bool = True
+    ) -> Tensor:
         """Differentiable [batch, classes] for Z-up [batch, points, 3], or 6 with normals."""
         self._leave_training_mode()
-        if self._to_own_axes.device != (device := self.device):
-            self._to_own_axes = self._to_own_axes.to(device)
-            self._to_true_size = self._to_true_size[0], self._to_true_size[1].to(device)
-        clouds, axes, (scale, origin) = clouds.to(device), self._to_own_axes, self._to_true_size
-        if self.has_fixed_size and clouds.shape[1] != self.points:
-            clouds = self._filled(clouds)
+        weight = self._first_weight
+        clouds = clouds.to(weight.device)
+        axes = _own_axes(self.up, self.front, weight.device)
         points = clouds if clouds.shape[2] == 3 else clouds[..., :3]
         if self.works_at_true_size:
-            inputs = self.preprocess((points * scale + origin.to(device)) @ axes)
+            inputs = self.preprocess(points @ axes)
         else:
-            inputs = in_unit_sphere(points, axes, backend)
+            inputs = in_unit_sphere(points, axes, backend) if normalise else points @ axes
         if self.normals:
             inputs = torch.cat([inputs, clouds[..., 3:] @ axes], -1)
-        if isinstance(self.module, Network):
-            return self.module(inputs, backend)
-        inputs = inputs.to(self._first_weight.dtype)
-        scores = self._class_scores(self.module(inputs.mT.contiguous() if self.channels_first else inputs), len(clouds))
-        return scores.clamp(min=1e-38).log() if self.returns_probabilities else scores
+        if self.network:
+            return self.network(inputs, backend, sampling)
+        inputs = inputs.to(weight.dtype)
+        return self._class_scores(self.module(inputs.mT.contiguous() if self.channels_first else inputs), len(clouds))
 
-    def scores(self, clouds: NDArray[np.floating], backend: Backend = Backend.EXACT) -> NDArray[np.float32]:
+    def scores(self, clouds: NDArray[np.floating]) -> NDArray[np.float32]:
         """`logits` for any number of clouds, without gradients."""
         with torch.no_grad():
-            parts = torch.as_tensor(clouds, dtype=torch.float32).split(_CLOUDS_PER_CALL)
-            scores = torch.cat([self.logits(part, backend) for part in parts]).cpu().numpy()
-        if np.isnan(scores).any():
-            raise InputError(f"{self.name} returned NaN.")
-        return scores
+            parts = torch.as_tensor(clouds, dtype=torch.float32).split(BATCH_SIZE)
+            return torch.cat([self.logits(part) for part in parts]).cpu().numpy()
 
-    def _filled(self, clouds: Tensor) -> Tensor:
-        if clouds.shape[1] > self.points:
-            raise InputError(f"{self.name} takes exactly {self.points} points, so none can be added.")
-        return clouds[:, torch.arange(self.points) % clouds.shape[1]]
+    @property
+    def _first_weight(self) -> Tensor:
+        if self.network:
+            return self.network.head.output.bias  # Searching for one at every step would be slow.
+        weights = chain(self.module.parameters(), self.module.buffers())
+        return next((weight for weight in weights if weight.is_floating_point()), torch.empty(0))
 
     def _leave_training_mode(self) -> None:
         if self.module.training:

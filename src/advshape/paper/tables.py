@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from advshape.catalogue import NONE
 from advshape.metrics.rates import rate
-from advshape.metrics.rows import NONE, CleanRow, Row
+from advshape.metrics.rows import CleanRow, Row
 from advshape.metrics.summary import tally
 from advshape.paper import figures as paper
 from advshape.report.tables import Table, with_interval

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from advshape.metrics.rows import Row, grouped
 from advshape.report.charts import Chart, chart
+from advshape.report.headline import headline
 from advshape.report.run_tables import setting_name
 from advshape.report.tables import Table, percent
 from advshape.report.views import EXTENT, FULL_COLOUR, Arrays
-from advshape.report.wording import CONDITION_MEANINGS, object_verdict, run_verdicts
+from advshape.report.wording import CONDITION_MEANINGS, run_verdicts
 
 _CAPTIONS = {"clean": "clean", "points": "adversarial points", "solid": "adversarial solid", "scan": "simulated scan"}
 _GALLERY_BYTES, _MOST_CARDS, _TOP = 17_000_000, 400, 3
@@ -103,7 +104,10 @@ def result_page(name: str, record: Record, views: Arrays) -> str:
     facts |= {key.replace("_", " "): f"{value:.3g}" for key, value in record["distortion"].items()}
     return page(
         title=f"{name}: {record['label']} → {record['target'] or 'any other class'}",
-        verdicts=[object_verdict(record), *filter(None, [record["problem"]])],
+        verdicts=[
+            *(sentence[0].upper() + sentence[1:] for sentence in headline(record)),
+            *filter(None, [record["problem"]]),
+        ],
         lead=card("", "", views, record["probabilities"]),
         bars={
             "Success by condition": [

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from advshape.metrics.rows import NONE, CleanRow, Row
-from advshape.metrics.summary import OUTCOMES
+from advshape.catalogue import NONE
+from advshape.judge.verdict import OUTCOMES
+from advshape.metrics.rows import CleanRow, Row
 from advshape.report.tables import Table, percent, with_interval
 
 Entry = Mapping[str, Any]
+TEXT_COLUMNS = "object", "label", "model", "attacked", "method", "target", "target_rule", "answer", "error"
+"""How the names of those columns end whose text may look like a number."""
 _SETTING = ("model", "attacked", "method", "target")
 _DISTORTIONS = {
     "surface distance": ("mean_surface_distance", "mean"),
@@ -49,6 +52,17 @@ def _knew(entry: Entry) -> str:
     return {True: "yes", False: "no", None: ""}[entry["knew_defense"]]
 
 
+def _threat(entry: Entry) -> str:
+    return entry["constraint"] if entry["budget"] is None else f"{entry['constraint']} {entry['budget']:.3g}"
+
+
+def _robust_accuracy(entry: Entry) -> str:
+    """An object that was not evaluated might have held."""
+    if entry["robust_accuracy"]["rate"] is None:
+        return "not evaluated"
+    return ("at least " if entry["not_evaluated"] else "") + with_interval(entry["robust_accuracy"])
+
+
 def _clean(entries: Sequence[Entry]) -> Table:
     rows = [[e["model"], e["defense"], with_interval(e), str(e["correct"]), str(e["not_evaluated"])] for e in entries]
     return Table(
@@ -76,7 +90,8 @@ def _results(entries: Sequence[Entry]) -> Table:
             e["defense"],
             _knew(e),
             e["condition"],
-            *(with_interval(e[key]) for key in ("success", "robust_accuracy")),
+            with_interval(e["success"]),
+            _robust_accuracy(e),
             percent(e["clean_accuracy"]["rate"]),
             "/".join(str(e[outcome]) for outcome in OUTCOMES),
         ]
@@ -107,11 +122,8 @@ def _attacks(entries: Sequence[Entry]) -> Table:
 
 
 def _worst(entries: Sequence[Entry]) -> Table:
-    rows = [
-        [e["model"], e["constraint"], e["defense"], _knew(e), str(e["attacks"]), with_interval(e["robust_accuracy"])]
-        for e in entries
-    ]
-    note = "An object counts only if it holds against every attack with that constraint, each under its own condition."
+    rows = [[e["model"], _threat(e), e["defense"], _knew(e), str(e["attacks"]), _robust_accuracy(e)] for e in entries]
+    note = "An object counts only if it holds against every attack with that constraint, under every condition."
     return Table("Worst case", ["model", "constraint", "defence", "knew it", "attacks", "robust accuracy"], rows, note)
 
 

@@ -2,9 +2,13 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
+
+_FORMULA = r"(?=\s*[=+\-@]|[\t\r])"
 
 
 class Table(NamedTuple):
@@ -64,9 +68,18 @@ def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
     writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
     for row in ({key: key for key in writer.fieldnames}, *rows):
         writer.writerow(
-            {
-                key: re.sub(r"^(?=\s*[=+\-@]|[\t\r])", "'", cell) if isinstance(cell, str) else cell
-                for key, cell in row.items()
-            }
+            {key: re.sub(f"^{_FORMULA}", "'", cell) if isinstance(cell, str) else cell for key, cell in row.items()}
         )
     return text.getvalue()
+
+
+def from_csv(text: str, text_columns: tuple[str, ...]) -> list[dict[str, Any]]:
+    """What `as_csv` was given."""
+
+    def value(column: str, cell: str) -> Any:
+        if cell and not column.endswith(text_columns):
+            with suppress(ValueError):
+                return json.loads(cell.lower())
+        return re.sub(rf"^'{_FORMULA}", "", cell) or None
+
+    return [{key: value(key, cell) for key, cell in row.items()} for row in csv.DictReader(io.StringIO(text))]

@@ -1,9 +1,9 @@
-"""Verdicts in plain words, for the terminal and for pages."""
+"""A run's findings in plain words, for the terminal and for pages."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from advshape.metrics.rows import NONE
+from advshape.catalogue import NONE
 
 Record = Mapping[str, Any]
 CONDITION_MEANINGS = {
@@ -22,38 +22,6 @@ _LIMITS = {
     "added": "when {} points may be added",
     "dropped": "when {} points may be dropped",
 }
-_REACHED = {
-    "any_heading": "reached at any heading",
-    "given_heading": "reached only at the given heading",
-    "points_only": "reached only on the points",
-    "exact_only": "reached only on the exact cloud",
-}
-
-
-def headline(record: Record) -> str:
-    """For one object's `result.json`."""
-    if record["reached"] == "given_heading" and record["success"]["any_heading"] is None:
-        return "reached at the given heading"
-    if record["reached"]:
-        return _REACHED[record["reached"]]
-    if any(verdict["outcome"] == "not_evaluated" for verdict in record["verdicts"].values()):
-        return "not evaluated"
-    is_wrong = record["verdicts"][record["own_condition"]]["outcome"] == "clean_wrong"
-    return "the clean object is already misread" if is_wrong else "the model held"
-
-
-def object_verdict(record: Record) -> str:
-    own, label = record["verdicts"][record["own_condition"]], record["label"]
-    if own["outcome"] == "clean_wrong":
-        return f"The model already misreads the clean {label}, so this attack says nothing about it."
-    if own["outcome"] != "broken":
-        instead = f" It mostly answers {own['answer']}." if own["answer"] not in (label, None) else ""
-        return f"The model held: this {label} did not pass for {record['target'] or 'anything else'}.{instead}"
-    scan = record["verdicts"].get("scan", {}).get("success")
-    after_scan = "" if scan is None else f" After a simulated print and scan it works {scan:.0%} of the time."
-    return (
-        f"The model is fooled: it takes this {label} for {own['answer']}. The goal is {headline(record)}.{after_scan}"
-    )
 
 
 def run_verdicts(summary: Record) -> Iterator[str]:
@@ -61,18 +29,24 @@ def run_verdicts(summary: Record) -> Iterator[str]:
         if clean["defense"] == NONE:
             yield f"{clean['model']} gets {clean['correct']} of {clean['objects']} clean objects right."
     for case in summary["worst_case"]:
-        robust, aware = case["robust_accuracy"], "knew" if case["knew_defense"] else "did not know"
+        robust = case["robust_accuracy"]
+        aware = "knew" if case["knew_defense"] else "did not know"
         guard = "" if case["defense"] == NONE else f" behind {case['defense']}, which the attacks {aware},"
-        held = f"{round(robust['rate'] * robust['objects'])} of {robust['objects']}"
-        kind, _, budget = case["constraint"].partition(" ")
-        yield f"{case['model']}{guard} holds on {held} {_LIMITS.get(kind, 'under the given attacks').format(budget)}."
+        limit = _LIMITS.get(case["constraint"], "under the given attacks").format(f"{case['budget'] or 0:.3g}")
+        if robust["rate"] is None:
+            yield f"{case['model']}{guard} could not be evaluated on any object {limit}."
+        else:
+            least = "at least " if case["not_evaluated"] else ""
+            held = f"{least}{round(robust['rate'] * robust['objects'])} of {robust['objects']}"
+            yield f"{case['model']}{guard} holds on {held} {limit}."
     for finding in summary["masked_gradients"]:
         yield f"Gradients may be masked, so robustness may be overstated. {finding}."
     if failures := len({failure["object"] for failure in summary["failures"]}):
         yield f"{failures} of the objects could not be evaluated in full; they never count as robust."
     if gate := summary.get("gate"):
         state = "passed" if gate["passed"] else "failed" if gate["complete"] else "is incomplete"
-        yield f"The gate {state}: robust accuracy is {gate['robust_accuracy']:.1%}, and must be {gate['required']:.1%}."
+        found = "unknown" if gate["robust_accuracy"] is None else f"{gate['robust_accuracy']:.1%}"
+        yield f"The gate {state}: robust accuracy is {found}, and must be {gate['required']:.1%}."
 
 
 def paper_verdicts(summary: Record) -> Iterator[str]:

@@ -9,18 +9,19 @@ import numpy as np
 from advshape.geometry.axes import to_z_up, turns
 from advshape.geometry.shape import Shape
 from advshape.metrics.rows import grouped
-from advshape.models.victim import Victim
-from advshape.trials.up_axis import AXES
+from advshape.models.classifier import Classifier
+from advshape.trials.first_look import AXES
 
 _GOOD, _LEAST_GAIN, _CONSISTENT = 0.55, 0.3, 0.7
 
 
-def variants(victim: Victim, shape: Shape) -> Iterator[tuple[str, Shape]]:
+def variants(model: Classifier, shape: Shape) -> Iterator[tuple[str, Shape]]:
     """The shape as each likely mistake's cure would make it, with that cure in words."""
+    victim = model.victim
     for up in (axis for axis in AXES if axis != (shape.up or "z")):
         yield f"the up axis. Pass --up {up}, or --model-up if it is the model's that is wrong", replace(shape, up=up)
     upright = to_z_up(shape.up or "z")
-    for degrees in () if victim.any_heading else (90, 180, 270):
+    for degrees in () if model.findings.any_heading or victim.any_heading else (90, 180, 270):
         turn = upright.T @ turns(np.radians(degrees)) @ upright
         turned = replace(
             shape, points=shape.points @ turn, normals=None if shape.normals is None else shape.normals @ turn

@@ -1,33 +1,28 @@
-"""What a worker does. Every job depends only on its object, its step and the `Bench`."""
+"""What a worker does. Every job depends only on its objects, its step and the `Experiment`."""
 
+import traceback
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, NamedTuple
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, NamedTuple
 
-import torch
+import numpy as np
 
-from advshape.attacks.base import Proposal, Task
-from advshape.core.constraints import UNLIMITED, Constraint
-from advshape.defenses.pipeline import UNDEFENDED, Defense
-from advshape.errors import InputError, or_error
+from advshape.attacks.points.given import Given
+from advshape.catalogue import NONE
+from advshape.defenses.defense import UNDEFENDED, Defense
+from advshape.errors import InputError
 from advshape.formats.items import Packed
 from advshape.geometry.axes import to_z_up
-from advshape.geometry.mesh import Floats
-from advshape.geometry.shape import Shape
-from advshape.judge.verdict import REJECTED
-from advshape.metrics.rows import NONE
-from advshape.models.victim import Victim
+from advshape.models.classifier import Classifier, seeded
+from advshape.options import TrialOptions
+from advshape.report.views import BRIEF, object_views
 from advshape.runs.diagnosis import variants
-from advshape.runs.records import outcome_of
-from advshape.runs.store import Outcome
-from advshape.trials.first_look import Look, clean_suspicions, first_points
-from advshape.trials.lineup import Guarded
+from advshape.runs.store import JobOutput
+from advshape.trials.first_look import Sample, axis_evidence, clean_suspicions, look
 from advshape.trials.methods import Method
-from advshape.trials.pipeline import run_trials
-from advshape.trials.realise import Realised
-from advshape.trials.settings import AttackSettings
-from advshape.trials.trial import Check, Trial
-from advshape.trials.up_axis import label_probabilities
+from advshape.trials.pipeline import run_isolated
+from advshape.trials.result import Result
+from advshape.trials.setup import Check, Defended, Setup
 
 FILE_TARGET = "file"
 Thresholds = dict[str, dict[str, tuple[float | None, ...]]]
@@ -46,11 +41,10 @@ class Labelled(NamedTuple):
         return repr([self.target, *((each.digest, each.up) for each in (self.packed, self.adversarial) if each)])
 
 
-class Glance(NamedTuple):
-    """A step that only looks at the clean object."""
+class CleanStep(NamedTuple):
+    """It only looks at the clean object."""
 
     purpose: Literal["answers", "axes", "suspicions", "variants"]
-
     model: str
     defenses: tuple[str, ...] = ()
 
@@ -64,105 +58,112 @@ class Judging(NamedTuple):
 class AttackStep(NamedTuple):
     attacked: tuple[str, ...]
     method: str
-    target: str
-    heading: str
+    target: str | None
     judgings: tuple[Judging, ...]
     """The first one's model names the target."""
     known: str = NONE
     conditions: tuple[str, ...] = ()
+    heading: Literal["any", "fixed"] | None = None
 
 
 class Job(NamedTuple):
-    step: Glance | AttackStep
+    step: CleanStep | AttackStep
     objects: Sequence[Labelled]
     thresholds: Thresholds
 
 
 @dataclass(frozen=True)
-class Given:
-    """Stands in for the attack that another tool ran."""
-
-    points: Floats | None = None
-
-    constraint: ClassVar[Constraint] = UNLIMITED
-    exact: ClassVar[bool] = True
-    needs_gradient: ClassVar[bool] = False
-
-    def run(self, task: Task) -> Proposal:
-        return Proposal(0, points=self.points)
-
-
-@dataclass(frozen=True)
-class Bench:
+class Experiment:
     """All that jobs share, by name. It is sent to each worker once."""
 
-    victims: dict[str, Victim]
+    models: dict[str, Classifier]
     defenses: dict[str, Defense]
     methods: dict[str, Method]
-    settings: AttackSettings
+    options: TrialOptions
     is_shuffled: bool
+    is_final: bool
 
-    @torch.random.fork_rng(devices=[])
-    def __call__(self, job: Job) -> list[Outcome]:
-        if isinstance(job.step, AttackStep):
-            found = self._attack(job.step, job.objects, job.thresholds)
-        else:
-            guarded, glance = self._guarded(job.step.model, job.step.defenses, job.thresholds), job.step.purpose
-            found = [or_error(self._glance, glance, guarded, labelled) for labelled in job.objects]
-        return [Outcome({"error": str(each)}) if isinstance(each, InputError) else each for each in found]
+    def __call__(self, job: Job) -> list[JobOutput]:
+        outputs: dict[int, JobOutput] = {}
+        samples = {}
+        for place, labelled in enumerate(job.objects):
+            try:
+                samples[place] = Sample(labelled.packed.shape(), labelled.label, None, self.is_shuffled, self.is_final)
+                if isinstance(job.step, CleanStep):
+                    with seeded(samples[place].shape.rng(self.options.seed, "plug-ins")):
+                        outputs[place] = JobOutput(self._look(job.step, samples[place], job.thresholds))
+            except Exception as error:
+                outputs[place] = failure(error)
+        if isinstance(job.step, AttackStep) and samples:
+            found = self._attack(job.step, [job.objects[place] for place in samples], list(samples.values()), job)
+            outputs.update(zip(samples, found, strict=True))
+        return [outputs[place] for place in range(len(job.objects))]
 
-    def _shape(self, labelled: Labelled) -> Shape:
-        """Also seeds PyTorch from it, so that a random model repeats itself when a run resumes."""
-        shape = labelled.packed.shape()
-        torch.default_generator.manual_seed(int(shape.rng(self.settings.seed, "model").integers(2**63)))
-        return shape
+    def setup(self, step: AttackStep, thresholds: Thresholds) -> Setup:
+        attacked = [self._defended(Judging(model, (step.known,)), thresholds) for model in step.attacked]
+        judges = [self._defended(judging, thresholds) for judging in step.judgings]
+        options = replace(self.options, conditions=step.conditions, heading=step.heading or self.options.heading)
+        return Setup(self.methods[step.method], attacked, judges, options)
 
-    def _guarded(self, model: str, names: Sequence[str], thresholds: Thresholds) -> Guarded:
-        defenses, known = (self.defenses[name] for name in names if name != NONE), thresholds.get(model, {})
-        return Guarded(self.victims[model], [replace(d, thresholds=known.get(d.name, d.thresholds)) for d in defenses])
+    def _defended(self, judging: Judging, thresholds: Thresholds) -> Defended:
+        known = thresholds.get(judging.model, {})
+        defenses = (self.defenses[name] for name in judging.defenses if name != NONE)
+        calibrated = [replace(each, thresholds=known.get(each.name, each.thresholds)) for each in defenses]
+        return Defended(self.models[judging.model], calibrated, judging.checks)
 
-    def _glance(self, purpose: str, guarded: Guarded, labelled: Labelled) -> Outcome:
-        (victim, defenses), shape, seed = guarded, self._shape(labelled), self.settings.seed
-        if purpose == "axes":
-            return Outcome({"axes": None if shape.up else label_probabilities(victim, shape, labelled.label)})
-        if self.settings.is_benchmark:
-            victim, shape = victim.without_rescaling(), first_points(victim, shape, seed)
-        if purpose == "suspicions":
-            return Outcome({"suspicions": clean_suspicions(victim, defenses, shape, labelled.label, seed)})
-        if purpose == "variants":
-            changed = variants(guarded.victim, shape)
-            return Outcome({"answers": {name: self._answer(victim, other, UNDEFENDED) for name, other in changed}})
-        return Outcome({"answers": {d.name: self._answer(victim, shape, d) for d in (UNDEFENDED, *defenses)}})
+    def _look(self, step: CleanStep, sample: Sample, thresholds: Thresholds) -> dict[str, Any]:
+        model, defenses, _ = self._defended(Judging(step.model, step.defenses), thresholds)
+        assert sample.label is not None
 
-    def _answer(self, victim: Victim, shape: Shape, defense: Defense) -> str:
-        look = Look(victim, shape, self.settings.seed, self.is_shuffled or self.settings.is_benchmark)
-        answers = look.answers(1, defense)
-        return REJECTED if answers.rejected[0] else victim.classes[answers.classes[0]]
+        def answer(sample: Sample, defense: Defense = UNDEFENDED) -> str:
+            return look(model, sample, self.options, 1, defense).usual(model.about.classes)
 
-    def _attack(
-        self, step: AttackStep, objects: Sequence[Labelled], thresholds: Thresholds
-    ) -> list[Outcome | InputError]:
-        attacked = [self._guarded(model, [step.known], thresholds) for model in step.attacked]
+        match step.purpose:
+            case "axes":
+                return {"axes": None if sample.shape.up else axis_evidence(model, sample.shape, sample.label)}
+            case "suspicions":
+                return {"suspicions": clean_suspicions(model, defenses, sample, self.options)}
+            case "variants":
+                changed = variants(model, sample.shape)
+                return {"answers": {cure: answer(sample._replace(shape=shape)) for cure, shape in changed}}
+        return {"answers": {defense.name: answer(sample, defense) for defense in (UNDEFENDED, *defenses)}}
 
-        def start(labelled: Labelled) -> Trial:
-            method, target = self.methods[step.method], labelled.target if step.target == FILE_TARGET else step.target
-            if labelled.adversarial:
-                given = labelled.adversarial.shape()
-                method = method._replace(attack=Given(given.points @ to_z_up(given.up or "y").T))
-            own: dict[str, Any] = {
-                "label": labelled.label,
-                "target": None if target == NONE else target,
-                "heading": step.heading,
-            }
-            settings = replace(self.settings, conditions=step.conditions, **own)
-            return Trial(
-                self._shape(labelled), self.victims[step.judgings[0].model], attacked, lambda _: method, settings
-            )
+    def _attack(self, step: AttackStep, objects: list[Labelled], samples: list[Sample], job: Job) -> list[JobOutput]:
+        setup = self.setup(step, job.thresholds)
+        if objects[0].adversarial:
+            setup = replace(setup, method=setup.method._replace(attack=Given(objects[0].adversarial)))
+        targets = [labelled.target if step.target == FILE_TARGET else step.target for labelled in objects]
+        samples = [sample._replace(target=target) for sample, target in zip(samples, targets, strict=True)]
+        with seeded(samples[0].shape.rng(self.options.seed, "plug-ins")):
+            found = run_isolated(samples, setup, lambda _: None)
+        return [failure(each) if isinstance(each, Exception) else _kept(each, setup) for each in found]
 
-        def conclude(trial: Trial, made: Realised) -> Outcome:
-            results = [
-                trial.judged(made, self._guarded(j.model, j.defenses, thresholds), j.checks) for j in step.judgings
-            ]
-            return outcome_of(results, attacked[0].victim, trial.method.traits.exact)
 
-        return run_trials(objects, start, conclude, lambda _: None)
+def failure(error: Exception) -> JobOutput:
+    """One object's failure doesn't end a long run. A bug keeps its traceback."""
+    if isinstance(error, InputError):
+        return JobOutput({"error": str(error)})
+    trace = "".join(traceback.format_exception(error))
+    return JobOutput({"error": f"not evaluated, after an unexpected {error!r}", "traceback": trace})
+
+
+def _kept(results: Sequence[Result], setup: Setup) -> JobOutput:
+    """Enough of one attack's results for its rows, its exported cloud and its picture."""
+    first = results[0]
+    records = [result.to_json() for result in results]
+    points = first.adversarial.cloud.points[: None if setup.traits.exact else setup.points]
+    if setup.victim.victim.works_at_true_size:
+        points = first.subject.frame.inverse().points(points) @ first.subject.frame.rotation.T
+    record = {key: records[0][key] for key in ("target", "distortion", "printable", "steps", "seconds", "problem")}
+    record["points"] = len(points)
+    record["judged"] = [
+        {"verdicts": _listed(result), "probabilities": each["probabilities"]}
+        for result, each in zip(results, records, strict=True)
+    ]
+    views = object_views(first.subject.clean, first.adversarial, first.moves_points, BRIEF, first.scan)
+    return JobOutput(record, views | {"cloud": (points @ to_z_up("y")).astype(np.float32)})
+
+
+def _listed(result: Result) -> list[tuple[str, str, dict[str, Any]]]:
+    by_defense = {NONE: result.verdicts} | result.defended
+    return [(name, key, asdict(found)) for name, verdicts in by_defense.items() for key, found in verdicts.items()]

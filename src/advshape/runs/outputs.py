@@ -1,24 +1,30 @@
 """The files that a finished run leaves in its folder."""
 
 import json
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from advshape import __version__
+from advshape.catalogue import NONE
+from advshape.errors import InputError
 from advshape.formats import npz_sets
+from advshape.formats.datasets import numbered_classes
 from advshape.formats.items import Dataset
-from advshape.metrics.rows import NONE, CleanRow, Row, grouped
+from advshape.metrics.rows import CleanRow, Row, grouped
 from advshape.metrics.summary import summarise
-from advshape.report.run_tables import csv_rows, setting_name
-from advshape.report.tables import Table, as_csv
+from advshape.report.run_tables import TEXT_COLUMNS, csv_rows, run_tables, setting_name
+from advshape.report.tables import Table, as_csv, from_csv
 from advshape.runs.run import Run
-from advshape.runs.store import FORMAT
-from advshape.trials.lineup import numbered_classes
+from advshape.runs.store import FORMAT, RESULTS_VERSION, RunFolder
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,19 +40,43 @@ class Evaluation:
         return "\n\n".join(table.as_text() for table in self.tables)
 
 
+def load_evaluation(folder: str | PathLike[str]) -> Evaluation:
+    """A finished run, written by this or an earlier version."""
+    stored = RunFolder(Path(folder))
+    summary = stored.read("summary.json")
+    if "results" not in summary or not (stored.path / "results.csv").is_file():
+        raise InputError(f"{folder} is not a finished run: it needs a summary.json and a results.csv.")
+    if summary["format"] > FORMAT:
+        raise InputError(f"{folder}: written by a newer advshape (run format {summary['format']}). Upgrade to read it.")
+    if summary["format"] == 1:  # The budget was part of the constraint's name.
+        for entry in (*summary["attacks"], *summary["worst_case"]):
+            entry["constraint"], _, budget = entry["constraint"].partition(" ")
+            entry["budget"] = float(budget) if budget else None
+    rows = from_csv((stored.path / "results.csv").read_text("utf-8-sig"), TEXT_COLUMNS)
+    return Evaluation(stored.path, summary, rows, run_tables(summary))
+
+
 def summary_of(run: Run, dataset: Dataset, clean: Sequence[CleanRow], rows: Sequence[Row]) -> dict[str, Any]:
-    failures = [(row.object, row.model, row.error) for row in clean if not rows]
-    failures += [(row.object, setting_name(row.setting._asdict()), row.error) for row in rows]
+    attempts: list[tuple[Row | CleanRow, str]] = [(row, setting_name(row.setting._asdict())) for row in rows]
+    attempts = attempts or [(row, row.model) for row in clean]
+    failures = [
+        {"object": row.object, "attack": attack, "error": row.error, "traceback": row.traceback}
+        for row, attack in attempts
+        if row.error
+    ]
+    for trace in dict.fromkeys(filter(None, (failure["traceback"] for failure in failures))):
+        log.error("%s", trace)
     return {
         "format": FORMAT,
+        "results_version": RESULTS_VERSION,
         "version": __version__,
         "dataset": dataset.name,
-        "protocol": run.bench.settings.protocol,
+        "protocol": run.experiment.options.protocol,
         "objects": len({row.object for row in clean}),
         "left_out": {label: len(items) for label, items in grouped(dataset.left_out, lambda item: item.label).items()},
         **summarise(clean, rows),
         "thresholds": run.thresholds,
-        "failures": [{"object": name, "attack": attack, "error": error} for name, attack, error in failures if error],
+        "failures": failures,
     }
 
 
@@ -59,7 +89,8 @@ def write_run(
     page: str,
 ) -> Evaluation:
     """`summary.json` comes last, and marks the run as whole."""
-    lines, by_setting = list(csv_rows(summary["protocol"], clean, rows)), grouped(rows, lambda row: row.setting)
+    lines = list(csv_rows(summary["protocol"], clean, rows))
+    by_setting = grouped(rows, lambda row: row.setting)
     names = _cloud_files(list(by_setting.values()))
     for attack, group, name in zip(summary["attacks"], by_setting.values(), names, strict=True):
         if name not in (entry.get("clouds") for entry in summary["attacks"]):
@@ -69,6 +100,7 @@ def write_run(
     run.folder.write("tables.md", "\n".join(table.as_markdown() for table in tables))
     run.folder.write("report.html", page)
     run.folder.write("summary.json", text := json.dumps(summary, indent=2) + "\n")
+    run.folder.keep_only(run.keys)
     return Evaluation(run.folder.path, json.loads(text), lines, tables)
 
 
@@ -87,8 +119,8 @@ def _cloud_files(groups: Sequence[Sequence[Row]]) -> list[str]:
 
 def _write_clouds(run: Run, name: str, rows: Sequence[Row]) -> None:
     """An object that was not evaluated keeps its row, as zeros."""
-    classes = list(numbered_classes(run.bench.victims[rows[0].setting.model]))
-    classes += [name for name in run.bench.victims[rows[0].setting.model].classes if name not in classes]
+    own = run.experiment.models[rows[0].setting.model].about.classes
+    classes = list(dict.fromkeys([*numbered_classes(own), *own]))
     others = {
         "test_label": np.array([classes.index(row.label) for row in rows]),
         "target_label": np.array([classes.index(row.target or row.label) for row in rows]),

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from advshape.metrics.rows import NONE
-from advshape.runs.jobs import AttackStep, Bench, Judging
+from advshape.catalogue import NONE
+from advshape.runs.jobs import FILE_TARGET, AttackStep, Experiment, Judging
 from advshape.trials.methods import Method, load_method
-from advshape.trials.trial import Check
+from advshape.trials.setup import Check
+from advshape.trials.threat import own_condition
 
 _NOISY = ("shift", "l2", "coordinate")
 
@@ -16,35 +17,42 @@ _NOISY = ("shift", "l2", "coordinate")
 class Plan:
     models: Sequence[str]
     methods: Sequence[str]
-    targets: Sequence[str]
+    targets: Sequence[str | None]
+    """If there are none, each method gets its default."""
+    has_own_targets: bool
     adaptive: bool
     transfer: bool
     surrogates: Sequence[tuple[str, ...]]
-    """Each is one or more models that are attacked together, and judged on `models`."""
+    """Each is one or more models that are attacked together, in place of the `models`."""
 
-    def steps(self, bench: Bench) -> Iterator[AttackStep]:
-        defenses, conditions = tuple(bench.defenses), bench.settings.conditions
-        for attacked, method, target in product(
-            [*self.surrogates, *((m,) for m in self.models)], self.methods, self.targets
-        ):
-            own = [model for model in self.models if (model,) == attacked]
-            others = [model for model in self.models if model not in own and (self.transfer or not own)]
-            turns = all(bench.victims[name].any_heading for name in (*attacked, *others))
-            heading = bench.settings.heading or ("any" if turns else "fixed")
-            condition = bench.settings.own_condition(bench.methods[method].traits, heading)
-            brief = tuple(Check(condition, name) for name in (NONE, *defenses))
-            judgings = [Judging(model, defenses) for model in own] + [
-                Judging(m, defenses, brief if own else None) for m in others
-            ]
-            yield (step := AttackStep(attacked, method, target, heading, tuple(judgings), NONE, conditions))
-            if not (own and self.adaptive and defenses):
-                continue
-            for name in defenses:
-                yield step._replace(
-                    known=name, judgings=(Judging(own[0], (name,)),), conditions=conditions or (condition,)
-                )
-            if target == NONE and (noise := noise_like(bench.methods[method])) and noise.name not in self.methods:
-                yield AttackStep(attacked, noise.name, NONE, heading, (Judging(own[0], defenses),), NONE, ("exact",))
+    def steps(self, experiment: Experiment) -> Iterator[AttackStep]:
+        groups = self.surrogates or [(model,) for model in self.models]
+        for attacked, method in product(groups, self.methods):
+            takes_own = self.has_own_targets and not experiment.methods[method].traits.is_untargeted
+            for target in self.targets or [FILE_TARGET if takes_own else None]:
+                yield from self._steps(attacked, method, target, experiment)
+
+    def _steps(
+        self, attacked: tuple[str, ...], method: str, target: str | None, experiment: Experiment
+    ) -> Iterator[AttackStep]:
+        defenses, conditions = tuple(experiment.defenses), experiment.options.conditions
+        own = [model for model in self.models if (model,) == attacked]
+        others = [model for model in self.models if model not in own and (self.transfer or not own)]
+        judgings = tuple(Judging(model, defenses) for model in (*own, *others))
+        step = AttackStep(attacked, method, target, judgings, NONE, conditions)
+        if not own:
+            yield step
+            return
+        condition = own_condition(experiment.setup(step, {}))
+        brief = tuple(Check(condition, name) for name in (NONE, *defenses))
+        yield step._replace(judgings=(judgings[0], *(judging._replace(checks=brief) for judging in judgings[1:])))
+        if not (self.adaptive and defenses):
+            return
+        for name in defenses:
+            yield AttackStep(attacked, method, target, (Judging(own[0], (name,)),), name, conditions or (condition,))
+        noise = noise_like(experiment.methods[method])
+        if target is None and noise and noise.name not in self.methods:
+            yield AttackStep(attacked, noise.name, None, judgings[:1], NONE, ("exact",))
 
 
 def noise_like(method: Method) -> Method | None:

@@ -2,44 +2,48 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from advshape.errors import InputError
+from advshape.catalogue import NONE
+from advshape.core.fingerprint import digest
+from advshape.errors import InputError, for_caller
 from advshape.formats.items import Dataset, Item, evenly
-from advshape.metrics.rows import NONE, CleanRow, grouped
+from advshape.metrics.rows import CleanRow, grouped
 from advshape.runs.diagnosis import likely_cause
-from advshape.runs.jobs import Glance
+from advshape.runs.jobs import CleanStep
 from advshape.runs.run import Run
-from advshape.runs.store import digest
-from advshape.trials.up_axis import stop_if_another_axis_fits
+from advshape.trials.first_look import stop_if_another_axis_fits, warn_of_estimated_normals
 
 log = logging.getLogger(__name__)
 _FOR_AXIS, _CLASSES, _PER_CLASS, _TO_CONFIRM, _FEW = 20, 12, 3, 120, 5
 
 
 def begin(
-    run: Run, data: Dataset, plan: dict[str, Any], overwrite: bool, will_attack: bool, allow_low_accuracy: bool
+    run: Run, data: Dataset, plan: dict[str, Any], inputs: Sequence[object], will_attack: bool, allow_low_accuracy: bool
 ) -> None:
     """Nothing is written until the checks have passed, so a corrected call finds the folder free."""
-    description = {**run.signatures, **plan, "objects": digest([item[:2] for item in data.items])}
-    run.folder.check(description, overwrite)
+    description = {**run.description, **plan, "objects": digest([item[:2] for item in data.items])}
+    run.folder.check(description, run.options.overwrite, inputs)
     _check_axis(run, data)
-    for model in () if allow_low_accuracy else run.bench.victims:
-        _check_accuracy(run, model, data.items, will_attack)
-    run.folder.claim(description)
-    run.is_saving = True
+    for name, model in run.experiment.models.items():
+        if model.victim.normals:
+            with suppress(InputError):
+                warn_of_estimated_normals(model, data.items[0].read().shape())
+        if not allow_low_accuracy:
+            _check_accuracy(run, name, data.items, will_attack)
+    run.claim(description)
 
 
 def _check_axis(run: Run, dataset: Dataset) -> None:
     if not dataset.has_known_up:
-        records = run.glance(
-            Glance("axes", next(iter(run.bench.victims))), evenly(dataset.items, _FOR_AXIS), "checking"
-        )
+        step = CleanStep("axes", next(iter(run.experiment.models)))
+        records = run.look(step, evenly(dataset.items, _FOR_AXIS), "checking")
         if evidence := [record["axes"] for record in records if record.get("axes")]:
             stop_if_another_axis_fits(evidence)
-            log.info("Z up assumed; --up says otherwise.")
+            log.info(for_caller("Z up assumed; --up says otherwise."))
 
 
 def _check_accuracy(run: Run, model: str, items: Sequence[Item], will_attack: bool) -> None:
@@ -50,7 +54,7 @@ def _check_accuracy(run: Run, model: str, items: Sequence[Item], will_attack: bo
     if _is_mostly_right(rows) or _is_mostly_right(_read(run.clean(model, (), evenly(items, _TO_CONFIRM)))):
         return
     names, labels, answers = zip(*((row.object, row.label, row.answers[NONE]) for row in rows), strict=True)
-    cured = run.glance(Glance("variants", model), [item for item in sample if item.name in names], "checking")
+    cured = run.look(CleanStep("variants", model), [item for item in sample if item.name in names], "checking")
     cause = likely_cause(labels, answers, [record.get("answers", {}) for record in cured])
     finding = f"{model} gets only {np.equal(labels, answers).sum()} of {len(rows)} sampled objects right."
     if len(rows) < _FEW or not (cause or will_attack):

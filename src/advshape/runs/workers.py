@@ -1,5 +1,6 @@
 """Where jobs run: here, in local processes, or on a Dask cluster. Workers are sent all that they need."""
 
+import hashlib
 import os
 import pickle
 import signal
@@ -7,13 +8,20 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from advshape.errors import InputError
-from advshape.runs.user_code import package_digest
+import torch
 
+from advshape import errors
+from advshape.core.fingerprint import local_modules
+from advshape.errors import InputError
+from advshape.options import RunOptions
+from advshape.runs.jobs import Experiment
+
+_MOST_WORKERS, _GPU_BYTES_PER_WORKER = 16, 5 * 10**9
 _IDLE_SECONDS, _CONNECT_SECONDS = 20, 15
 Work = Callable[[Any], Any]
 
@@ -38,22 +46,58 @@ class Workers(AbstractContextManager["Workers"]):
         pass
 
 
-def start_workers(work: Work, as_bytes: Callable[[], bytes], count: int | None, scheduler: str | None) -> Workers:
-    """`as_bytes` pickles `work`. Nothing is started until there is a job."""
-    if count is not None and (count < 0 or scheduler):
-        raise InputError("the number of workers must be 0 or more; with a scheduler, the cluster decides it.")
-    return _Cluster(as_bytes, scheduler) if scheduler else _Processes(as_bytes, count) if count else Workers(work)
+def start_workers(experiment: Experiment, options: RunOptions) -> Workers:
+    """Nothing is started until there is a job."""
+    if options.scheduler:
+        return _Cluster(partial(_pickled, experiment), options.scheduler)
+    count = _default_count(experiment) if options.workers is None else options.workers
+    return _Processes(partial(_pickled, experiment), count) if count else Workers(experiment)
+
+
+def _default_count(experiment: Experiment) -> int:
+    """Workers share a GPU as far as its memory goes, but only for the models whose needs are known to be small."""
+    import loky
+
+    count = min(loky.cpu_count(), _MOST_WORKERS)
+    for model in experiment.models.values():
+        if model.about.device.type != "cpu":
+            room = torch.cuda.mem_get_info(model.about.device)[0] // _GPU_BYTES_PER_WORKER if model.runs_fused else 0
+            count = min(count, room) if room > 1 else 0
+    return count
+
+
+def _pickled(experiment: Experiment) -> bytes:
+    """With the source of the user's modules that are not installed, so that a worker needs no copy of them."""
+    import cloudpickle
+
+    victims = [model.victim for model in experiment.models.values()]
+    code = [(victim.preprocess, None if victim.network else victim.module) for victim in victims]
+    modules = local_modules(code, experiment.defenses, experiment.methods)
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps((experiment, errors.on_command_line))
+    except Exception as error:  # Each unpicklable thing raises its own.
+        raise InputError(f"the model or a plug-in can't be sent to workers ({error}). Pass --workers 0.") from error
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 @lru_cache(1)
 def _unpickled(work: bytes) -> Work:
-    import torch
-
     torch.set_num_threads(1)
     try:
-        return pickle.loads(work)
+        experiment, errors.on_command_line = pickle.loads(work)
     except Exception as error:
         raise InputError(f"a worker can't load the model or a plug-in: {error!r}") from error
+    return experiment
+
+
+@cache
+def package_digest() -> str:
+    sources = sorted(Path(errors.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 def _run_remotely(work: bytes, version: str, job: bytes) -> Any:
@@ -78,7 +122,8 @@ class _Processes(Workers):
     """Each process has an executor of its own, so a crash is pinned on one job and disturbs no other."""
 
     def __init__(self, as_bytes: Callable[[], bytes], count: int) -> None:
-        self._as_bytes, self._count = lru_cache(as_bytes), count
+        self._as_bytes = lru_cache(as_bytes)
+        self._count = count
         self._executors: dict[int, Any] = {}
         # From its own thread, it warns whenever it replaces an idle or grown worker, which loses nothing.
         warnings.filterwarnings("ignore", category=UserWarning, module="loky.process_executor")
@@ -86,7 +131,8 @@ class _Processes(Workers):
     def run(self, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
         from loky import BrokenProcessPool
 
-        waiting, running = iter(jobs), dict[Future[Any], tuple[int, Any, Any, bool]]()
+        waiting = iter(jobs)
+        running: dict[Future[Any], tuple[int, Any, Any, bool]] = {}
         for slot, (tag, job) in enumerate(islice(waiting, self._count)):
             running[self._submit(slot, job)] = slot, tag, job, False
         while running:
@@ -129,9 +175,10 @@ class _Cluster(Workers):
         except ImportError as error:
             raise InputError("--scheduler needs Dask: install advshape with its [cluster] extra.") from error
         try:
-            self._client, self._as_bytes = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False), as_bytes
+            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"can't reach a Dask scheduler at {address}.") from error
+        self._as_bytes = as_bytes
 
     @cached_property
     def _shared(self) -> Any:
@@ -142,7 +189,9 @@ class _Cluster(Workers):
     def run(self, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
         from distributed import KilledWorker, as_completed
 
-        waiting, tags, finishing = iter(jobs), dict[Any, Any](), as_completed(loop=self._client.loop)
+        waiting = iter(jobs)
+        tags: dict[Any, Any] = {}
+        finishing = as_completed(loop=self._client.loop)
 
         def top_up() -> None:
             room = 2 * max(sum(self._client.nthreads().values()), 1) - len(tags)

@@ -12,9 +12,9 @@ from advshape.geometry.axes import to_z_up
 from advshape.geometry.mesh import Floats
 from advshape.kernels.backend import Backend
 from advshape.kernels.scaling import in_unit_sphere
-from advshape.models.victim import Victim
+from advshape.models.classifier import Classifier, as_logits
 from advshape.models.zoo.layouts import ARCHITECTURES, public_state
-from advshape.models.zoo.network import Network, Options
+from advshape.models.zoo.network import Network, Options, Sampling
 from advshape.training.muon import Muon
 from advshape.training.settings import TrainingSettings
 
@@ -35,16 +35,18 @@ class Learner(Protocol):
 
 
 def make_learner(
-    classes: tuple[str, ...], settings: TrainingSettings, start: Victim | None, typical: Callable[[], Tensor]
+    classes: tuple[str, ...], settings: TrainingSettings, classifier: Classifier | None, typical: Callable[[], Tensor]
 ) -> Learner:
     """`typical` gives a batch of clouds, on the device to train on."""
+    start = classifier.victim if classifier else None
     if start and (start.normals or start.works_at_true_size):
         raise InputError(f"{start.name} can't be fine-tuned: it takes normals, or works at true size.")
     options = Options(len(classes), norms=True, dropout=settings.dropout)
-    if start is None:
+    if classifier is None or start is None:
         return _OwnNetwork(ARCHITECTURES[settings.architecture](options).to(typical().device), settings, to_z_up(UP))
-    if isinstance(source := start.module, Network):
-        network = ARCHITECTURES[type(source).__name__.lower()](options)
+    if source := start.network:
+        network = ARCHITECTURES[source.architecture](options)
+        network.neighbours = source.neighbours
         if _hidden_shapes(network) == _hidden_shapes(source):
             for layer, trained in zip(network.layers(), source.layers(), strict=True):
                 if layer.keys.norm or classes == start.classes:
@@ -54,7 +56,7 @@ def make_learner(
             return learner
     if classes != start.classes:
         raise InputError(f"{start.name} can be fine-tuned only for its own classes.")
-    return _UsersModule(start, settings, typical().device)
+    return _UsersModule(classifier, settings, typical().device)
 
 
 def _hidden_shapes(network: Network) -> list[torch.Size]:
@@ -64,7 +66,8 @@ def _hidden_shapes(network: Network) -> list[torch.Size]:
 class _OwnNetwork:
     def __init__(self, network: Network, settings: TrainingSettings, axes: Floats) -> None:
         self.module: nn.Module = network
-        self._network, self._axes = network, torch.tensor(axes).to(network.layers()[0].weight)
+        self._network = network
+        self._axes = torch.tensor(axes).to(network.layers()[0].weight)
         matrices, positions, others = [], [], []
         for name, parameter in network.named_parameters():
             if name.endswith("position"):
@@ -82,7 +85,7 @@ class _OwnNetwork:
 
     def logits(self, clouds: Tensor, backend: Backend, thinning: int = 1, learning: bool = True) -> Tensor:
         network = self._network.train(learning).requires_grad_(learning)
-        return network(in_unit_sphere(clouds, self._axes, backend), backend, thinning)
+        return network(in_unit_sphere(clouds, self._axes, backend), backend, Sampling(thinning=thinning))
 
     def after_step(self) -> None:
         # A norm after pooling equals the exported norm before it only while its scale is positive.
@@ -113,7 +116,9 @@ class _OwnNetwork:
 class _UsersModule:
     """Nothing is known of it, so it learns gently and in evaluation mode, where its norms keep their statistics."""
 
-    def __init__(self, start: Victim, settings: TrainingSettings, device: torch.device) -> None:
+    def __init__(self, classifier: Classifier, settings: TrainingSettings, device: torch.device) -> None:
+        start = classifier.victim
+        self._gives_probabilities = classifier.findings.are_probabilities
         self._victim = start.with_module(copy.deepcopy(start.module).to(device))
         self.module = self._victim.module
         if not (parameters := [parameter for parameter in self.module.parameters() if parameter.numel()]):
@@ -122,7 +127,8 @@ class _UsersModule:
 
     def logits(self, clouds: Tensor, backend: Backend, thinning: int = 1, learning: bool = True) -> Tensor:
         self.module.requires_grad_(learning)
-        return self._victim.logits(clouds, backend)
+        scores = self._victim.logits(clouds, backend)
+        return as_logits(scores) if self._gives_probabilities else scores
 
     def after_step(self) -> None:
         pass

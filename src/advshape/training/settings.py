@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from advshape.errors import InputError
+from advshape.options import Options, option
 
 
-@dataclass(frozen=True)
-class TrainingSettings:
-    architecture: Literal["ssg", "msg", "pointnet", "dgcnn"] = "ssg"
-    epochs: int = 70
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings(Options):
+    architecture: Literal["ssg", "msg", "pointnet", "dgcnn"] = option("ssg", "default: ssg")
+    epochs: int = option(70, "default: 70, or 3 to fine-tune, or 9 to harden")
     points: int = 1024
-    batch_size: int = 64
+    batch_size: int = option(64, "default: 64")
     """At most. A small data set gets smaller batches, so that an epoch still has several steps."""
     rate: float = 0.015
     """Muon's peak rate. Adam's, for the parameters that aren't hidden matrices, is in proportion."""
@@ -23,8 +24,7 @@ class TrainingSettings:
     """The share of epochs, at the start, that use half the points and centres, at a third of the cost."""
     validation_share: float | None = None
     """The share of the training split that is held out: 4% if there is also a test split, or else 20%."""
-    harden: bool = False
-    """Train on deformations that the model misreads."""
+    harden: bool = option(False, "fine-tune --model on deformations that it misreads")
     reach: float = 0.08
     """The furthest that those move a point, in radii."""
     search_steps: int = 2
@@ -39,6 +39,7 @@ class TrainingSettings:
         return cls(epochs=9, rate=0.005, coarse_share=0.67, harden=True)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.epochs < 1 or self.batch_size < 2 or self.points < 32 or self.seed < 0:
             raise InputError("training needs at least 1 epoch, 2 clouds a batch, 32 points, and a seed of 0 or more.")
         if not 0 < self.reach <= 0.5 or self.search_steps < 1:

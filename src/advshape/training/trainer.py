@@ -9,10 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from advshape.formats.labelled import LabelledClouds
 from advshape.kernels.backend import Backend
-from advshape.models.victim import Victim
+from advshape.models.classifier import Classifier
 from advshape.training.augment import augmented
+from advshape.training.data import LabelledClouds
 from advshape.training.deformations import deformed
 from advshape.training.learners import make_learner
 from advshape.training.settings import TrainingSettings
@@ -22,11 +22,15 @@ _WARM_UP_SHARE = 0.02
 
 class Trainer:
     def __init__(
-        self, clouds: LabelledClouds, settings: TrainingSettings, device: torch.device, start: Victim | None = None
+        self, clouds: LabelledClouds, settings: TrainingSettings, device: torch.device, start: Classifier | None = None
     ) -> None:
-        self.clouds, self.settings, self.device, self.epoch, self.backend = clouds, settings, device, 0, Backend.FAST
+        self.clouds = clouds
+        self.settings = settings
+        self.device = device
+        self.epoch = 0
+        self.backend = Backend.FAST
         self.steps_per_epoch = max(1, len(clouds) // settings.batch_size, min(len(clouds) // 8, 8))
-        self._turning = start is None or start.any_heading is not False
+        self._turning = start is None or start.findings.any_heading
         rng = np.random.default_rng(settings.seed)
         typical = cache(lambda: self._batch(rng.permutation(len(clouds))[:256], settings.points, rng)[0])
         with torch.random.fork_rng(devices=[]):
@@ -38,10 +42,11 @@ class Trainer:
         settings, rng = self.settings, np.random.default_rng([self.settings.seed, self.epoch])
         batches = np.array_split(rng.permutation(len(self.clouds)), self.steps_per_epoch)
         thinning = self._thinning(self.epoch)
+        size = 2 * settings.points if settings.harden else settings.points  # The search takes half of them.
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(int(rng.integers(2**63)))
             for index, rows in enumerate(batches):
-                points, labels = self._batch(rows, (1 + settings.harden) * settings.points // thinning, rng)
+                points, labels = self._batch(rows, size // thinning, rng)
                 if settings.harden:
                     frozen = partial(self.learner.logits, backend=Backend.SURFACE, thinning=thinning, learning=False)
                     points = deformed(points, labels, frozen, settings.reach, settings.search_steps, rng)

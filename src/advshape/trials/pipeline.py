@@ -1,61 +1,100 @@
-"""Running several objects' trials together."""
+"""An object's way from a shape to a verdict: prepare, attack, realise, judge."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from functools import partial
 
-from advshape.attacks.base import Proposal
-from advshape.attacks.points.batch import Batch, PointAttack
-from advshape.errors import InputError, or_error
-from advshape.models.victim import Victim
-from advshape.trials.batches import Report
-from advshape.trials.methods import Method
-from advshape.trials.realise import Realised
-from advshape.trials.trial import Trial
+from advshape.attacks.base import Proposal, Task
+from advshape.attacks.batch import Batch
+from advshape.catalogue import NONE
+from advshape.defenses.defense import UNDEFENDED
+from advshape.judge.distortion import in_units
+from advshape.judge.judge import Judge
+from advshape.judge.verdict import Verdict
+from advshape.models.wrappers import Remembered
+from advshape.trials.first_look import Sample
+from advshape.trials.prepare import Subject, choose_goal, prepare
+from advshape.trials.provenance import provenance
+from advshape.trials.realise import Realised, realise
+from advshape.trials.result import Result
+from advshape.trials.setup import Defended, Setup
+from advshape.trials.threat import conditions_for, default_checks, own_condition, threat_for
 
-T = TypeVar("T")
-_GPU_BATCH, _FUSED_BATCH, _BATCH_WITH_SOLIDS = 32, 128, 8
-
-
-def batch_size(victim: Victim, method: Method, makes_solids: bool) -> int:
-    """On the CPU, an object on each core is as fast as a batch, and doesn't depend on its neighbours' rounding."""
-    if victim.device.type == "cpu" or not isinstance(method.attack, PointAttack):
-        return 1
-    if makes_solids:  # That takes a core far longer than the attack takes a GPU, so it is spread over more workers.
-        return _BATCH_WITH_SOLIDS
-    return _FUSED_BATCH if victim.runs_fused and not method.traits.exact else _GPU_BATCH
+Report = Callable[[float], None]
+"""Takes the share of the work that is done."""
 
 
-def run_trials(
-    sources: Sequence[Any], start: Callable[[Any], Trial], conclude: Callable[[Trial, Realised], T], report: Report
-) -> list[T | InputError]:
-    """Whatever one object sets off is returned in its place, and costs the others nothing."""
-    outcomes: list[Any] = [or_error(start, source) for source in sources]
-    groups: dict[object, list[int]] = {}
-    for index, trial in enumerate(outcomes):
-        if isinstance(trial, Trial):
-            groups.setdefault(_batch_key(trial), []).append(index)
-    for rows in groups.values():
-        proposals = or_error(_propose, [outcomes[row] for row in rows], report)
-        for place, row in enumerate(rows):
-            made = (
-                proposals if isinstance(proposals, InputError) else or_error(outcomes[row].realised, proposals[place])
-            )
-            outcomes[row] = made if isinstance(made, InputError) else or_error(conclude, outcomes[row], made)
-    return outcomes
+def run_trials(samples: Sequence[Sample], setup: Setup, report: Report = lambda _: None) -> list[list[Result]]:
+    """Each object's result, as each of the setup's judges sees it."""
+    started = time.perf_counter()
+    subjects = [prepare(sample, setup) for sample in samples]
+    tasks = [_task(sample, subject, setup, report) for sample, subject in zip(samples, subjects, strict=True)]
+    proposals = _attack(tasks, setup)
+    results = []
+    for subject, task, proposal in zip(subjects, tasks, proposals, strict=True):
+        made = realise(proposal, subject, task.threat, setup)
+        judged = [_judge(made, subject, task, setup, by) for by in setup.judges]
+        record = partial(provenance, subject, task, proposal, setup, (time.perf_counter() - started) / len(samples))
+        results.append([replace(r, provenance=record(by)) for r, by in zip(judged, setup.judges, strict=True)])
+    return results
 
 
-def _batch_key(trial: Trial) -> object:
-    """Equal for trials that can share their tensors."""
-    task, attack = trial.task, trial.method.attack
-    if isinstance(attack, PointAttack) and isinstance(task.victim, Victim):
-        return id(attack), len(task.cloud), task.budget, task.victim.placement
-    return trial
+def run_isolated(samples: Sequence[Sample], setup: Setup, report: Report) -> list[list[Result] | Exception]:
+    """`run_trials`, with what an object raises in place of its results. It costs the others only time."""
+    try:
+        return [*run_trials(samples, setup, report)]
+    except Exception as error:
+        if len(samples) == 1:
+            return [error]
+    half = len(samples) // 2
+    return run_isolated(samples[:half], setup, report) + run_isolated(samples[half:], setup, report)
 
 
-def _propose(trials: Sequence[Trial], report: Report) -> list[Proposal]:
-    attack = trials[0].method.attack
-    tasks = [replace(trial.task, report_progress=lambda share: report(0.9 * share)) for trial in trials]
-    return (
-        attack.run_batch(Batch(tasks)) if isinstance(attack, PointAttack) and len(tasks) > 1 else [attack.run(tasks[0])]
+def _task(sample: Sample, subject: Subject, setup: Setup, report: Report) -> Task:
+    return Task(
+        model=setup.attacked_model(subject.frame),
+        goal=choose_goal(sample, setup),
+        clean=subject.clean,
+        threat=threat_for(subject, setup),
+        rng=sample.shape.rng(setup.options.seed, "attack"),
+        report_progress=lambda share: report(0.9 * share),
+    )
+
+
+def _attack(tasks: Sequence[Task], setup: Setup) -> list[Proposal]:
+    """Tasks go together if they can share their tensors. A defence, or a true size, is the object's own."""
+    attack = setup.method.attack
+    is_plain = not any(each.defenses or each.classifier.victim.works_at_true_size for each in setup.attacked)
+    if len(tasks) > 1 and is_plain and len({(len(task.cloud), task.budget) for task in tasks}) == 1:
+        return attack.run_batch(Batch(tasks))  # type: ignore[attr-defined]
+    return [attack.run(task) for task in tasks]
+
+
+def _judge(made: Realised, subject: Subject, task: Task, setup: Setup, by: Defended) -> Result:
+    classifier = Remembered(setup.placed(by.classifier, subject.frame))
+    models = {defense.name: defense.wrap(classifier) for defense in (UNDEFENDED, *by.defenses)}
+    rng_for = partial(subject.shape.rng, setup.options.seed)
+    judge = Judge(task.goal, made.control, made.specimen, conditions_for(subject, setup), rng_for)
+    verdicts: dict[str, dict[str, Verdict]] = {}
+    for condition, defense, draws in by.checks or default_checks(subject, setup, by):
+        verdicts.setdefault(defense, {})[condition] = judge.verdict(models[defense], condition, draws)
+    classes, own = classifier.about.classes, own_condition(setup)
+    plain = verdicts.pop(NONE, {})
+    was_scanned = made.specimen.mesh and "scan" in plain
+    return Result(
+        subject=subject,
+        adversarial=made.specimen,
+        label=classes[task.goal.label],
+        target=None if task.goal.target is None else classes[task.goal.target],
+        own_condition=own,
+        verdicts=plain,
+        defended=verdicts,
+        probabilities={
+            which: judge.answers(classifier, own, which).ranking(classes) for which in ("clean", "adversarial")
+        },
+        distortion=in_units(made.distortion, subject.radius),
+        print_checks=subject.printer.check(made.specimen.mesh) if made.specimen.mesh else None,
+        scan=judge.measurement("scan", "adversarial", classifier.about.inputs).first if was_scanned else None,
+        problem=made.problem or subject.problem,
     )

@@ -4,19 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from advshape.attacks.base import Proposal, Traits
+from advshape.attacks.base import Proposal
 from advshape.errors import InputError
-from advshape.geometry.cloud import CLOUD_SIZE, Cloud, sample_surface
+from advshape.geometry.cloud import Cloud, sample_surface
 from advshape.geometry.mesh import Mesh
 from advshape.geometry.normals import estimate_normals, transfer_normals
 from advshape.geometry.poisson import reconstruct
 from advshape.geometry.queries import MeshIndex
 from advshape.judge.distortion import point_distortion, surface_distortion
 from advshape.sensing.conditions import Specimen
-from advshape.trials.prepare import Subject
-from advshape.trials.recent import Recent
-
-_CONTROLS: Recent[Mesh] = Recent()
+from advshape.sensing.threat import Threat
+from advshape.trials.prepare import Subject, recently_made
+from advshape.trials.setup import Setup
 
 
 class Realised(NamedTuple):
@@ -24,46 +23,38 @@ class Realised(NamedTuple):
     control: Specimen
     """The clean object. A sparse cloud is meshed as the adversarial one is, since that alone can change its class."""
     distortion: dict[str, float]
-    steps: int
     problem: str | None = None
     """Why moved points gave no solid."""
 
 
-def realise(
-    subject: Subject,
-    proposal: Proposal,
-    traits: Traits,
-    budget: float,
-    refit_normals: bool,
-    meshing: bool,
-    rng: np.random.Generator,
-) -> Realised:
-    """The proposal as points and, with `meshing`, as a solid. The attack's constraint is checked again here."""
-    clean = subject.clean
+def realise(proposal: Proposal, subject: Subject, threat: Threat, setup: Setup) -> Realised:
+    """The proposal as points and, if solids are judged, as one of those. The threat's constraint is measured again."""
+    clean, rng = subject.clean, subject.shape.rng(setup.options.seed, "realise")
     if proposal.mesh:
         measured = surface_distortion(clean.index, MeshIndex(proposal.mesh), rng)
-        _check_budget(measured.max_surface_distance, budget)
-        specimen = Specimen(sample_surface(proposal.mesh, CLOUD_SIZE, rng), proposal.mesh)
-        return Realised(specimen, clean, measured._asdict(), proposal.steps)
+        _check_budget(measured.max_surface_distance, threat.budget)
+        specimen = Specimen(sample_surface(proposal.mesh, len(clean.cloud), rng), proposal.mesh)
+        return Realised(specimen, clean, measured._asdict())
 
     points = np.asarray(proposal.points, float)
-    _check_budget(
-        traits.constraint.measure(clean.cloud.points, points) if np.isfinite(points).all() else np.inf, budget
-    )
-    oriented, distortion = transfer_normals(points, clean.cloud), point_distortion(clean.cloud.points, points)
-    outward = clean.cloud.normals if len(points) == len(clean.cloud) else oriented.normals
-    cloud = Cloud(points, estimate_normals(points, outward)) if refit_normals else oriented
-    if clean.mesh is None or not meshing:
-        return Realised(Specimen(cloud), clean, distortion, proposal.steps)
+    is_finite = np.isfinite(points).all()
+    _check_budget(threat.constraint.measure(clean.cloud.points, points) if is_finite else np.inf, threat.budget)
+    distortion = point_distortion(clean.cloud.points, points)
+    cloud = oriented = transfer_normals(points, clean.cloud)
+    if any(each.classifier.victim.normals for each in (*setup.attacked, *setup.judges)):
+        outward = clean.cloud.normals if len(points) == len(clean.cloud) else oriented.normals
+        cloud = Cloud(points, estimate_normals(points, outward))
+    if clean.mesh is None or not setup.options.wants_solids:
+        return Realised(Specimen(cloud), clean, distortion)
     try:
         specimen = Specimen(cloud, _solid_through(oriented, subject))
-        control, key = clean, (clean.cloud.channels.tobytes(), subject.printer)
-        if traits.exact:
-            control = Specimen(clean.cloud, _CONTROLS.get(key, lambda: _solid_through(clean.cloud, subject)))
+        control = clean
+        if setup.traits.exact:
+            key = clean.cloud.channels.tobytes(), subject.printer
+            control = Specimen(clean.cloud, recently_made(key, lambda: _solid_through(clean.cloud, subject)))
     except InputError as error:
-        return Realised(Specimen(cloud), clean, distortion, proposal.steps, f"the moved points gave no solid: {error}")
-    distortion |= surface_distortion(clean.index, specimen.index, rng)._asdict()
-    return Realised(specimen, control, distortion, proposal.steps)
+        return Realised(Specimen(cloud), clean, distortion, f"the moved points gave no solid: {error}")
+    return Realised(specimen, control, distortion | surface_distortion(clean.index, specimen.index, rng)._asdict())
 
 
 def _solid_through(cloud: Cloud, subject: Subject) -> Mesh:

@@ -1,14 +1,15 @@
 """The outcome of attacking one object, and its folder."""
 
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from advshape.atomic import replacing_files
+from advshape.atomic import check_not_inputs, replacing_files
 from advshape.catalogue import CONDITIONS
 from advshape.errors import InputError
 from advshape.formats import ply, stl
@@ -17,7 +18,8 @@ from advshape.geometry.frame import Frame
 from advshape.geometry.mesh import Floats, Mesh
 from advshape.geometry.print_checks import PrintChecks
 from advshape.geometry.printer import as_stored
-from advshape.judge.verdict import Verdict
+from advshape.judge.verdict import Outcome, Verdict, deciding, worst
+from advshape.report.headline import reached
 from advshape.report.pages import result_page
 from advshape.report.views import DETAILED, object_views
 from advshape.sensing.conditions import Specimen
@@ -29,8 +31,6 @@ if TYPE_CHECKING:
 FORMAT = 1
 _TOP_CLASSES = 10
 _FILES = ("adversarial.ply", "adversarial.stl", "clean.stl", "report.html", "result.json")
-_LOST_BY_TURNING = 0.25
-"""If turning the object costs this much success, the goal counts as reached only at the given heading."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,8 +53,11 @@ class Result:
     """The simulated scan that was judged."""
     problem: str | None
     """Why some conditions were not evaluated."""
-    provenance: dict[str, Any]
+    provenance: dict[str, Any] = field(default_factory=dict)
     """Settings, seed, versions and hashes."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __repr__(self) -> str:
         return f"<Result {self.subject.shape.name}: {self.label} -> {self.target or 'any other class'}, {self.success}>"
@@ -68,15 +71,14 @@ class Result:
 
     @property
     def reached(self) -> str | None:
-        """The hardest setting in which the goal holds: "any_heading", "given_heading", "points_only", "exact_only"."""
-        rates = {name: verdict.success or 0 for name, verdict in self.verdicts.items() if verdict.outcome == "broken"}
-        settings = self.provenance["settings"]
-        if settings["sensor"] == "view" and "scan" in rates:
-            return "any_heading" if settings["heading"] == "any" else "given_heading"
-        if rates.get("any_heading", 0) > max(rates.get("uniform", 0) - _LOST_BY_TURNING, 0):
-            return "any_heading"
-        levels = {"uniform": "given_heading", "points": "points_only", "exact": "exact_only"}
-        return next((level for name, level in levels.items() if name in rates), None)
+        """The hardest setting in which the undefended model is fooled."""
+        return reached(self.verdicts, self.provenance["settings"])
+
+    @property
+    def outcome(self) -> Outcome:
+        """Over all conditions that were judged; behind the defences, if there are any."""
+        each = [deciding(verdicts, self.own_condition) for verdicts in self.defended.values() or [self.verdicts]]
+        return worst(each, each[0]).outcome
 
     @property
     def moves_points(self) -> bool:
@@ -107,6 +109,7 @@ class Result:
             "format": FORMAT,
             "label": self.label,
             "target": self.target,
+            "outcome": self.outcome,
             "reached": self.reached,
             "success": self.success,
             "verdicts": {name: asdict(verdict) for name, verdict in self.verdicts.items()},
@@ -126,7 +129,7 @@ class Result:
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> Path:
         """Write the result folder whole or not at all. Files that the user added to an earlier one are kept."""
         folder = Path(folder)
-        check_free(folder, overwrite)
+        check_free(folder, overwrite, [self.subject.shape.file])
         with replacing_files(folder, _FILES) as draft:
             cloud = self.subject.frame.inverse().cloud(self.adversarial.cloud)
             ply.write(draft / "adversarial.ply", cloud, self.subject.shape.up or "z")
@@ -153,7 +156,8 @@ class Result:
         return trimesh.Trimesh(as_stored(self._stl_frame.mesh(mesh)).vertices, mesh.faces.copy(), process=False)
 
 
-def check_free(folder: Path, overwrite: bool) -> None:
+def check_free(folder: Path, overwrite: bool, inputs: Iterable[object]) -> None:
+    check_not_inputs([folder / name for name in _FILES], inputs)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} exists and is not a folder.")
     if not overwrite and any((folder / name).exists() for name in _FILES):

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor
 
-from advshape.attacks.points.batch import Batch
+from advshape.attacks.batch import Batch
 from advshape.attacks.points.losses import squared_to_nearest
 from advshape.attacks.points.penalty_search import PenaltySearch, Space
 from advshape.core.constraints import ADDED, Constraint

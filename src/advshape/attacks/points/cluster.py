@@ -6,8 +6,8 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from advshape.attacks.batch import Batch
 from advshape.attacks.points.add import critical_points
-from advshape.attacks.points.batch import Batch
 from advshape.attacks.points.losses import squared_to_nearest
 from advshape.attacks.points.penalty_search import PenaltySearch, Space
 from advshape.core.constraints import ADDED, Constraint

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from advshape.attacks.base import Proposal
-from advshape.attacks.points.batch import Batch, PointAttack
+from advshape.attacks.batch import Batch, PointAttack
 from advshape.core.constraints import DROPPED, Constraint
 from advshape.errors import InputError
 from advshape.kernels.grouping import take
@@ -20,17 +20,20 @@ class Drop(PointAttack):
     confidence: float = 0.0
 
     constraint: ClassVar[Constraint] = DROPPED
+    is_untargeted: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.steps < 0:
             raise InputError("drop needs steps of 0 or more.")
 
     def run_batch(self, batch: Batch) -> list[Proposal]:
-        size, step = batch.clean.shape[1], 0
+        size = batch.clean.shape[1]
         if size - batch.budget < 32:
             raise InputError(f"drop must leave 32 of the {size} points.")
-        left = torch.arange(size, device=batch.clean.device).expand(len(batch.tasks), -1)
-        kept, done = torch.ones_like(left, dtype=torch.bool), torch.zeros_like(left[:, :1], dtype=torch.bool)
+        left = torch.arange(size, device=batch.clean.device).expand(len(batch), -1)
+        kept = torch.ones_like(left, dtype=torch.bool)
+        done = torch.zeros_like(kept[:, :1])
+        step = 0
         for step, dropped in enumerate(np.linspace(0, batch.budget, self.steps + 1)[1:].astype(int), 1):
             points = take(batch.clean, left)
             margins, gradient = batch.gradient(points)
@@ -43,6 +46,4 @@ class Drop(PointAttack):
             left = left.gather(1, saliency.topk(size - dropped, largest=False).indices.sort().values)
             kept = kept.where(done, torch.zeros_like(kept).scatter(1, left, True))
             batch.report(step / self.steps)
-        return [
-            Proposal(step, task.cloud.points[rows]) for task, rows in zip(batch.tasks, kept.cpu().numpy(), strict=True)
-        ]
+        return [Proposal(step, task.cloud.points[rows]) for task, rows in zip(batch, kept.cpu().numpy(), strict=True)]

@@ -7,10 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from advshape.attacks.points.batch import Batch
+from advshape.attacks.batch import Batch
 from advshape.attacks.points.losses import squared_to_nearest
 from advshape.attacks.points.penalty_search import PenaltySearch, Space
 from advshape.core.constraints import SHIFT, Constraint
+from advshape.core.model import Output
 from advshape.kernels.backend import Backend
 from advshape.kernels.grouping import take
 from advshape.kernels.neighbours import nearest
@@ -29,9 +30,9 @@ class GeoA3(PenaltySearch):
     def weights(self) -> tuple[float, float]:
         return 10, torch.inf
 
-    def failure(self, batch: Batch, logits: Tensor) -> Tensor:
+    def failure(self, batch: Batch, output: Output) -> Tensor:
         """Cross-entropy with the target, or with all classes but the label taken as one."""
-        return F.softplus(batch.margin_of(logits, smooth=True) + batch.least_lead(self.confidence))
+        return F.softplus(batch.margin_of(output, smooth=True) + batch.least_lead(self.confidence))
 
     def space(self, batch: Batch) -> Space:
         clean = batch.clean

@@ -1,29 +1,28 @@
 """The kNN attack of Tsai et al., "Robust Adversarial Objects against Deep Learning Models" (AAAI 2020)."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import ClassVar, Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from advshape.attacks.base import Proposal
+from advshape.attacks.batch import Batch, PointAttack
+from advshape.attacks.detector_lead import DetectorLead
 from advshape.attacks.loop import STEPS_PER_CHECK, Adam, descend
-from advshape.attacks.points.batch import Batch, PointAttack
 from advshape.attacks.points.losses import chamfer_and_smoothing
-from advshape.attacks.subsets import many_subsets
 from advshape.errors import InputError
 from advshape.kernels.backend import Backend
 from advshape.kernels.cuda.replay import replayed
 from advshape.kernels.grouping import take
 from advshape.kernels.shifts import outside_and_within
-from advshape.models.victim import Victim
-
-Subset = tuple[Tensor, Tensor | None]
-"""One step's [batch, points] rows, and how far a defence moves them."""
+from advshape.models.classifier import Classifier
+from advshape.sensing.conditions import Points
 
 
 @dataclass(frozen=True)
@@ -61,31 +60,48 @@ class KNN(PointAttack):
 class MovedPoints:
     """Every point of the cloud has a shift of its own."""
 
-    def __init__(self, settings: KNN, batch: Batch, backend: Backend = Backend.FAST) -> None:
-        self.settings, self.batch, self.backend = settings, batch, backend
-        self.parameters, self._drawn = torch.zeros_like(batch.clean), deque[Subset]()
+    def __init__(self, settings: KNN, batch: Batch) -> None:
+        self.settings = settings
+        self.batch = batch
+        self.parameters = torch.zeros_like(batch.clean)
+        self._model = batch.model.sampled()
+        self._lead = DetectorLead(batch[0].goal)
+        subset = self._model.about.inputs._replace(whole=False)
+        self._measurements = [Points().measure(task.clean, subset, task.rng) for task in batch]
+        self._rows: deque[Tensor] = deque()
         self._replay: Callable[..., Tensor] | None = None
 
     def recorded(self) -> ExitStack:
-        """Within this context, the loss is a CUDA graph if the victim allows it."""
-        context, victim, (objects, size, _) = ExitStack(), self.batch.victim, self.parameters.shape
-        if isinstance(victim, Victim) and victim.can_be_replayed:
-            rows = torch.arange(victim.points, device=victim.device).repeat(objects, 1) % size
+        """Within this context, the loss is a CUDA graph if the model allows it."""
+        context = ExitStack()
+        if isinstance(self._model, Classifier) and self._model.can_be_replayed:
+            # A graph takes no fresh random numbers, but the first point of a subset is a random one anyway.
+            self._model = replace(self._model, findings=self._model.findings._replace(is_random=False))
+            example = torch.arange(self._model.about.inputs.points) % self.parameters.shape[1]
+            rows = example.repeat(len(self.batch), 1).to(self.parameters.device)
             self._replay = context.enter_context(replayed(self._loss, self.parameters, rows))
         return context
 
     def loss(self) -> Tensor:
-        rows, offsets = self._next_subset()
-        return self._replay(self.parameters, rows) if self._replay else self._loss(self.parameters, rows, offsets)
+        if not self._rows:  # Drawn ahead, so that a GPU seldom waits for them.
+            ahead = [
+                each.draw(STEPS_PER_CHECK, task.rng).rows
+                for each, task in zip(self._measurements, self.batch, strict=True)
+            ]
+            self._rows.extend(torch.from_numpy(np.stack(ahead, 1)).to(self.parameters.device))
+        return (self._replay or self._loss)(self.parameters, self._rows.popleft())
 
-    def _loss(self, shifts: Tensor, rows: Tensor, offsets: Tensor | None = None) -> Tensor:
+    def _loss(self, shifts: Tensor, rows: Tensor) -> Tensor:
         settings, batch = self.settings, self.batch
         moved = batch.clean + shifts
         chosen = take(moved, rows)
-        margin = batch.margin(chosen if offsets is None else chosen + offsets, self.backend, among=moved)
+        is_whole = self._model.about.inputs.whole
+        clouds = batch.clouds(moved if is_whole else chosen, Backend.FAST, among=moved, is_whole=is_whole)
+        output = self._model(clouds, batch[0].rng, Backend.FAST)
+        margin = batch.margin_of(output) + self._lead.missing(output)
         among = moved if settings.neighbours_among == "all" else chosen
         chamfer, smoothing = chamfer_and_smoothing(
-            chosen, batch.clean, among, settings.neighbours, settings.outlier_sigmas, self.backend
+            chosen, batch.clean, among, settings.neighbours, settings.outlier_sigmas, Backend.FAST
         )
         penalties = settings.chamfer_weight * chamfer + settings.smoothing_weight * smoothing
         if batch.is_on_cpu and max(margin.tolist()) <= -settings.confidence:
@@ -93,22 +109,5 @@ class MovedPoints:
         return (margin.clamp(min=-settings.confidence) + penalties).sum()
 
     def projected(self) -> Tensor:
-        return outside_and_within(
-            self.parameters, self.batch.normals, self.batch.budget, self.settings.inward, self.backend
-        )
-
-    def _next_subset(self) -> Subset:
-        if not self._drawn:
-            self._drawn.extend(self._subsets_ahead())
-        return self._drawn.popleft()
-
-    def _subsets_ahead(self) -> Iterator[Subset]:
-        batch, (first, *_), count = self.batch, self.batch.tasks, self.batch.victim.points
-        if opponent := first.sieving:
-            kept = opponent.sieve(first.cloud.points + self.parameters[0].detach().cpu().numpy())
-            for drawn in many_subsets(len(kept.rows), count, opponent.refresh, first.rng):
-                rows, offsets = (torch.from_numpy(part[None, drawn]).to(batch.clean.device) for part in kept)
-                yield rows, offsets.float()
-        else:
-            ahead = batch.each(lambda task: many_subsets(len(task.cloud), count, STEPS_PER_CHECK, task.rng))
-            yield from ((rows, None) for rows in ahead.unbind(1))
+        batch = self.batch
+        return outside_and_within(self.parameters, batch.normals, batch.budget, self.settings.inward, Backend.FAST)

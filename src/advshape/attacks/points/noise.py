@@ -6,16 +6,18 @@ from typing import ClassVar, Literal
 import torch.nn.functional as F
 
 from advshape.attacks.base import Proposal
-from advshape.attacks.points.batch import Batch, PointAttack
+from advshape.attacks.batch import Batch, PointAttack
 from advshape.attacks.points.pgd import within
 from advshape.core.constraints import COORDINATE, L2, SHIFT, Constraint
+from advshape.core.model import Access
 
 
 @dataclass(frozen=True)
 class Noise(PointAttack):
     limit: Literal["shift", "l2", "coordinate"] = "shift"
 
-    needs_gradient: ClassVar[bool] = False
+    needs: ClassVar[Access] = "labels"
+    is_untargeted: ClassVar[bool] = True
 
     @property
     def constraint(self) -> Constraint:

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from advshape.attacks.base import Proposal
+from advshape.attacks.batch import Batch, Best, PointAttack
 from advshape.attacks.loop import Adam, descend
-from advshape.attacks.points.batch import Batch, Best, PointAttack
+from advshape.core.model import Output
 from advshape.errors import InputError
 
 _ROUND, _LEAST_GAIN = 50, 0.01
@@ -46,12 +47,13 @@ class PenaltySearch(PointAttack):
         """The first, and the largest."""
         raise NotImplementedError
 
-    def failure(self, batch: Batch, logits: Tensor) -> Tensor:
+    def failure(self, batch: Batch, output: Output) -> Tensor:
         # Aiming past the margin that counts keeps the search from hovering just short of it.
-        return (batch.margin_of(logits) + 2 * batch.least_lead(self.confidence)).relu()
+        return (batch.margin_of(output) + 2 * batch.least_lead(self.confidence)).relu()
 
     def run_batch(self, batch: Batch) -> list[Proposal]:
-        space, taken = self.space(batch), 0
+        space = self.space(batch)
+        taken = 0
         best = Best(space.cloud(space.start))
         if (
             batch.is_on_cpu
@@ -59,7 +61,7 @@ class PenaltySearch(PointAttack):
             and not space.distance(space.start).any()
         ):
             return batch.proposals(best.points, 0)
-        low, weight, high = (batch.clean.new_full((len(batch.tasks),), value) for value in (0, *self.weights()))
+        low, weight, high = (batch.clean.new_full((len(batch),), value) for value in (0, *self.weights()))
         for search in range(self.searches):
             problem = _Weighted(self, batch, space, weight, best)
             for step in islice(descend(problem, Adam(self.rate)), self.steps):
@@ -74,18 +76,26 @@ class PenaltySearch(PointAttack):
 
 class _Weighted:
     def __init__(self, attack: PenaltySearch, batch: Batch, space: Space, weight: Tensor, best: Best) -> None:
-        self._attack, self._batch, self._space, self._weight, self._best = attack, batch, space, weight, best
+        self._attack = attack
+        self._batch = batch
+        self._space = space
+        self._weight = weight
+        self._best = best
         jitter = batch.each(lambda task: task.rng.normal(0, 1e-7, space.start.shape[1:]))
-        self.parameters, self.worked = space.start + jitter, torch.zeros_like(weight, dtype=torch.bool)
+        self.parameters = space.start + jitter
+        self.worked = torch.zeros_like(weight, dtype=torch.bool)
         self._lowest = self._earlier = torch.full_like(weight, torch.inf)
 
     def loss(self) -> Tensor:
-        batch, cloud, distance = self._batch, self._space.cloud(self.parameters), self._space.distance(self.parameters)
-        logits = batch.logits(cloud)
-        fooled = batch.is_fooled(batch.margin_of(logits), self._attack.confidence)
+        batch = self._batch
+        cloud = self._space.cloud(self.parameters)
+        distance = self._space.distance(self.parameters)
+        output = batch.output(cloud)
+        fooled = batch.is_fooled(batch.margin_of(output), self._attack.confidence)
         self._best.offer(cloud, fooled, distance)
-        losses = self._attack.failure(batch, logits) + self._weight * distance
-        self.worked, self._lowest = self.worked | fooled, self._lowest.minimum(losses.detach())
+        losses = self._attack.failure(batch, output) + self._weight * distance
+        self.worked = self.worked | fooled
+        self._lowest = self._lowest.minimum(losses.detach())
         return losses.sum()
 
     def projected(self) -> Tensor:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import torch
 
-from advshape.attacks.points.batch import Batch
+from advshape.attacks.batch import Batch
 from advshape.attacks.points.penalty_search import PenaltySearch, Space
 from advshape.attacks.points.pgd import within
 from advshape.core.constraints import L2, Constraint

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from advshape.attacks.base import Proposal
+from advshape.attacks.batch import Batch, Best, PointAttack
 from advshape.attacks.loop import Steepest, descend
-from advshape.attacks.points.batch import Batch, Best, PointAttack
 from advshape.core.constraints import COORDINATE, L2, Constraint
 from advshape.errors import InputError
 
@@ -47,22 +47,36 @@ class PGD(PointAttack):
 
 
 @dataclass(frozen=True)
-class FGM(PGD):
-    steps: int = 1
+class FGM(PointAttack):
+    """One step that uses the whole budget."""
+
+    norm: Literal["l2", "linf"] = "l2"
+    start: Literal["clean", "random"] = "clean"
+    confidence: float = 0.0
+
+    @property
+    def constraint(self) -> Constraint:
+        return PGD(norm=self.norm).constraint
+
+    def run_batch(self, batch: Batch) -> list[Proposal]:
+        return PGD(1, self.norm, start=self.start, confidence=self.confidence).run_batch(batch)
 
 
 class Bounded:
     """Shifts of all points, within a ball or a box."""
 
     def __init__(self, batch: Batch, norm: Literal["l2", "linf"], confidence: float) -> None:
-        self.batch, self._norm, self._confidence = batch, norm, confidence
-        self.parameters, self._best = torch.zeros_like(batch.clean), Best(batch.clean)
+        self.batch = batch
+        self.parameters = torch.zeros_like(batch.clean)
+        self._norm = norm
+        self._confidence = confidence
+        self._best = Best(batch.clean)
 
     def loss(self) -> Tensor:
         moved = self.batch.clean + self.parameters
-        logits = self.batch.logits(moved)
-        self._best.offer(moved, self.batch.is_fooled(self.batch.margin_of(logits), self._confidence))
-        return self.batch.margin_of(logits, smooth=True).sum()
+        output = self.batch.output(moved)
+        self._best.offer(moved, self.batch.is_fooled(self.batch.margin_of(output), self._confidence))
+        return self.batch.margin_of(output, smooth=True).sum()
 
     def projected(self) -> Tensor:
         return within(self.parameters, self.batch.budget, self._norm)

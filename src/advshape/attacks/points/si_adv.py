@@ -6,8 +6,8 @@ from typing import ClassVar
 from torch import Tensor
 
 from advshape.attacks.base import Proposal
+from advshape.attacks.batch import Batch, PointAttack
 from advshape.attacks.loop import Steepest
-from advshape.attacks.points.batch import Batch, PointAttack
 from advshape.attacks.points.pgd import Bounded
 from advshape.attacks.points.plane_normals import plane_normals
 from advshape.core.constraints import WIDE_COORDINATE, Constraint
@@ -26,6 +26,7 @@ class SIAdv(PointAttack):
     confidence: float = 0.0
 
     constraint: ClassVar[Constraint] = WIDE_COORDINATE
+    is_untargeted: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.steps < 0 or self.rate <= 0:

@@ -9,8 +9,9 @@ from typing import ClassVar
 import torch
 
 from advshape.attacks.base import Proposal
-from advshape.attacks.points.batch import Batch, Best, PointAttack
+from advshape.attacks.batch import Batch, Best, PointAttack
 from advshape.core.constraints import WIDE_COORDINATE, Constraint
+from advshape.core.model import Access
 from advshape.errors import InputError
 from advshape.kernels.backend import Backend
 from advshape.kernels.neighbours import nearest
@@ -24,7 +25,8 @@ class SimBA(PointAttack):
     confidence: float = 0.0
 
     constraint: ClassVar[Constraint] = WIDE_COORDINATE
-    needs_gradient: ClassVar[bool] = False
+    needs: ClassVar[Access] = "scores"
+    is_untargeted: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.steps < 0 or not 1 <= self.patch <= 32:
@@ -32,17 +34,22 @@ class SimBA(PointAttack):
 
     @torch.no_grad()
     def run_batch(self, batch: Batch) -> list[Proposal]:
-        clean, best, step, pairs = batch.clean, Best(batch.clean), 0, self.steps // 2 + 1
+        clean = batch.clean
+        best = Best(clean)
+        pairs = self.steps // 2 + 1
         patches = nearest(clean, clean, self.patch, Backend.EXACT)
         centres = batch.each(lambda task: task.rng.integers(clean.shape[1], size=(pairs, 1, 1)))
         moves = batch.budget * batch.each(lambda task: task.rng.uniform(-1, 1, (pairs, 1, 3)))
-        current, lowest = clean, batch.margin(clean)
+        current = clean
+        lowest = batch.margin(clean)
+        step = 0
         best.offer(clean, batch.is_fooled(lowest, self.confidence))
         while step < self.steps and not (batch.may_check(step) and best.all_found):
             rows = patches.gather(1, centres[:, step // 2].expand(-1, 1, self.patch)).mT.expand(-1, -1, 3)
             trial = current.scatter(1, rows, clean.gather(1, rows) + (-1) ** step * moves[:, step // 2])
             margins = batch.margin(trial)
-            current, lowest = trial.where((margins < lowest)[:, None, None], current), margins.minimum(lowest)
+            current = trial.where((margins < lowest)[:, None, None], current)
+            lowest = margins.minimum(lowest)
             best.offer(current, batch.is_fooled(lowest, self.confidence))
             step += 1
             batch.report(step / self.steps)

@@ -1,4 +1,6 @@
-"""What the surface attack minimises: the margin on fresh sightings of a deformed solid, and the distance moved."""
+"""What the surface attack minimises: the margin on fresh draws of the deformed solid, and the distance moved."""
+
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -6,106 +8,117 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from advshape.attacks.base import Task
-from advshape.attacks.surface.area_guard import AreaGuard
+from advshape.attacks.detector_lead import DetectorLead
 from advshape.attacks.surface.balance import Balance
-from advshape.attacks.surface.field import Warp
-from advshape.attacks.surface.guards import WallGuard
-from advshape.attacks.surface.sightings import Sightings
-from advshape.geometry.cloud import Cloud
-from advshape.geometry.mesh import Floats, Mesh, unit
-from advshape.geometry.print_checks import MIN_BASE_MM2, feet, opposite_faces
-from advshape.geometry.topology import crossings
-from advshape.kernels.backend import Backend
+from advshape.attacks.surface.field import Field
+from advshape.attacks.surface.guards import Guards
+from advshape.attacks.surface.tuning import Tuning
+from advshape.core.clouds import Clouds
+from advshape.core.model import Output
+from advshape.geometry.mesh import Mesh, unit
 from advshape.kernels.shifts import dots
+from advshape.sensing.conditions import Specimen
+from advshape.sensing.measurement import Draws
 
-_REWEIGH_EVERY, _RESCAN_EVERY = 10, 50
-_SLIDING_COST, _SOFTNESS = 0.05, 0.002
-"""Sliding along the surface changes it little, and below this distance the cost is quadratic."""
-_LEAST_LIMIT_WEIGHT = 8.0
-"""The limits must hold also when distance is given almost no weight."""
-_BASE_SPARE = 1.4
-_UNTANGLING_ROUNDS, _BEYOND_MENDING = 12, 0.25
-"""Finishing can't mend a wall that has less than this share of the thickness it needs."""
+_TANGENT = 0.005
 
 
-class Deformation:
-    def __init__(self, task: Task, solid: Mesh, cell: float, clouds: int, safety: float) -> None:
-        self.task, self.solid, self.clouds, self.balance = task, solid, clouds, Balance(safety)
-        base_area = _BASE_SPARE * MIN_BASE_MM2 * task.scanner.mm**2
-        standing = feet(solid, 2 * base_area) if task.wall else np.arange(0)
-        # A little of the budget is left for finishing.
-        self.warp = Warp(solid, cell, 0.98 * task.budget, standing)
-        self.parameters = self.warp.at_rest()
-        self._sightings, self.walls = Sightings(solid, task), WallGuard(solid, self.warp, task.wall)
-        self._areas = AreaGuard(solid, self.warp, standing, base_area, task.rng)
-        self.distance, self._steps = 0.0, 0
+class MovingSurface:
+    """A measurement of the deformed solid, whose points follow the field as it goes on changing."""
 
-    def loss(self) -> Tensor:
-        self._follow_the_surface()
-        drawn, offsets = self._sightings.draw(
-            self.clouds, lambda at: self.warp.moved(at, self.parameters.detach()).numpy()
+    def __init__(self, task: Task, field: Field, deformed: Mesh) -> None:
+        self.measurement = task.threat.condition.measure(
+            Specimen(task.cloud, deformed), task.model.about.inputs, task.rng
         )
-        shifts = self.warp.shifts(drawn.points, self.parameters)
-        logits = self.task.victim.logits(self._as_seen(drawn, shifts, offsets), Backend.SURFACE).cpu()
-        margins = self.task.goal.margin(logits.detach())
-        self.balance.observe(margins)
-        failure = (self.balance.urgency(margins) * self.task.goal.margin(logits, smooth=True)).mean()
-        outward = dots(shifts, torch.from_numpy(drawn.normals).float())
-        distance = (outward**2 + _SLIDING_COST * dots(shifts, shifts) + _SOFTNESS**2).sqrt().mean()
-        self.distance = distance.item()
-        controls = self.parameters
-        limits = (
-            self.walls.penalty(controls) + self._areas.growth_penalty(controls) + self._areas.base_penalty(controls)
-        )
-        return failure + self.balance.weight * distance + max(self.balance.weight, _LEAST_LIMIT_WEIGHT) * limits
+        cloud, solid = self.measurement.cloud, field.solid
+        assert cloud.faces is not None
+        self._field = field
+        self._at_rest = cloud.points - (deformed.face_centres - solid.face_centres)[cloud.faces]
+        self._normals = torch.from_numpy(solid.face_normals[cloud.faces]).float()
+        self._measured_shifts = field.shifts(self._at_rest, field.parameters.detach())
 
-    def projected(self) -> Tensor:
-        return self.warp.projected(self.parameters)
+    def shifts(self, draws: Draws, controls: Tensor) -> Tensor:
+        """[clouds, points, 3], from the clean solid."""
+        return self._field.shifts(self._at_rest.take(draws.rows.ravel(), 0), controls).view(*draws.rows.shape, 3)
 
-    def untangled(self, controls: Tensor) -> Mesh:
-        """The deformed solid, with the field relaxed wherever the sides of a narrow gap or fin would cross."""
-        controls = self.warp.projected(controls)
-        for _ in range(_UNTANGLING_ROUNDS):
-            deformed = self.warp.deformed(self.solid, controls)
-            tangled = crossings(deformed).ravel()
-            if self.task.wall and not len(tangled):
-                tangled = np.flatnonzero(opposite_faces(deformed, _BEYOND_MENDING * self.task.wall)[0] >= 0)
-            if not len(tangled):
-                break
-            controls = self.warp.relaxed(controls, self.solid.face_centres[tangled])
-        return deformed
+    def clean_normals(self, draws: Draws) -> Tensor:
+        return _drawn(self._normals, draws)
 
-    def _follow_the_surface(self) -> None:
-        """Areas, visibility and thin spots change slowly, so they are refreshed only now and then."""
-        self._steps += 1
-        if self._steps % _REWEIGH_EVERY == 0:
-            deformed = self.warp.deformed(self.solid, self.parameters)
-            if self._steps % _RESCAN_EVERY == 0:
-                self._sightings.rescan(deformed)
-            if self._steps % (2 * _REWEIGH_EVERY) == 0:
-                self.walls.find_new_walls(deformed)
-            self._sightings.reweigh(deformed)
-            self.walls.watch(deformed, self.parameters)
-            self._areas.watch(deformed)
+    def clouds(self, draws: Draws, controls: Tensor, shifts: Tensor) -> Clouds:
+        normals = self.normals(draws, controls, shifts) if self.measurement.inputs.normals else None
+        return draws.clouds(shifts - _drawn(self._measured_shifts, draws), normals)
 
-    def _as_seen(self, drawn: Cloud, shifts: Tensor, offsets: Floats | float) -> Tensor:
-        """[clouds, points, channels]: moved, with the scanner's noise, and turned."""
-        noise = drawn.normals * self.task.rng.normal(0, self.task.scanner.noise, (len(drawn), 1))
-        vectors = torch.from_numpy(drawn.points + noise + offsets).float() + shifts
-        if self.balance.is_struggling:
-            # With the budget running out, less of it should go to sliding, which resampling partly undoes.
-            normals = self._moved_normals(drawn, shifts).detach()
-            vectors.register_hook(lambda gradient: (gradient + dots(gradient, normals) * normals) / 2)
-        if self.task.victim.normals:
-            vectors = torch.cat([vectors, self._moved_normals(drawn, shifts)], 1)
-        turns = torch.from_numpy(self._sightings.headings(self.clouds))
-        return (vectors.view(self.clouds, -1, 3) @ turns).view(self.clouds, self.task.victim.points, -1)
-
-    def _moved_normals(self, drawn: Cloud, shifts: Tensor, step: float = 0.005) -> Tensor:
-        """From two short tangents, carried along with each point."""
-        first = unit(np.cross(drawn.normals, [0.53, 0.31, 0.79]))
-        tangents = (step * first, step * np.cross(drawn.normals, first))
+    def normals(self, draws: Draws, controls: Tensor, shifts: Tensor) -> Tensor:
+        """Of the deformed surface, from two short tangents that are carried along with each point."""
+        places = self._at_rest.take(draws.rows.ravel(), 0)
+        normals = self.clean_normals(draws).flatten(0, 1).numpy()
+        first = unit(np.cross(normals, [0.53, 0.31, 0.79]))
         a, b = (
-            torch.from_numpy(t).float() + self.warp.shifts(drawn.points + t, self.parameters) - shifts for t in tangents
+            torch.from_numpy(tangent).float() + self._field.shifts(places + tangent, controls) - shifts.flatten(0, 1)
+            for tangent in (_TANGENT * first, _TANGENT * np.cross(normals, first))
         )
-        return F.normalize(torch.linalg.cross(a, b), dim=1)
+        return F.normalize(torch.linalg.cross(a, b), dim=1).view_as(shifts)
+
+
+def _drawn(vectors: Tensor, draws: Draws) -> Tensor:
+    return vectors.index_select(0, torch.from_numpy(draws.rows.ravel())).view(*draws.rows.shape, 3)
+
+
+class Objective:
+    """Each step takes two calls, `clouds` and then `loss`, so that one pass of the model can serve many objects."""
+
+    def __init__(self, task: Task, field: Field, balance: Balance, clouds: int, tuning: Tuning) -> None:
+        self.field = field
+        self.balance = balance
+        self.guards = Guards(field, task.threat.printer, tuning, task.rng)
+        self.distance = 0.0
+        self._task = task
+        self._count = clouds
+        self._tuning = tuning
+        self._lead = DetectorLead(task.goal)
+        self._steps = 0
+        self._strength = 0.0
+
+    def clouds(self) -> Clouds:
+        controls = self.field.parameters
+        if self._steps % self._tuning.steps_per_measurement == 0:
+            deformed = self.field.deformed(controls)
+            self._surface = MovingSurface(self._task, self.field, deformed)
+            self.guards.watch(deformed)
+        self._steps += 1
+        draws = self._surface.measurement.draw(self._count, self._task.rng)
+        shifts = self._surface.shifts(draws, controls)
+        self._cost = self._distance(shifts, self._surface.clean_normals(draws))
+        shown = shifts.clone()  # Only the model's gradient comes back through this copy.
+        if self.balance.is_struggling:
+            normals = self._surface.normals(draws, controls.detach(), shifts.detach())
+            shown.register_hook(lambda pull: pull.lerp(dots(pull, normals) * normals, self._tuning.unsliding))
+        clouds = self._surface.clouds(draws, controls, shown)
+        channels = clouds.channels
+        channels.register_hook(self._rescaled)
+        return replace(Clouds.from_channels(channels), sources=clouds.sources, is_whole=clouds.is_whole)
+
+    def loss(self, output: Output) -> Tensor:
+        """For the model's output on the latest `clouds`."""
+        goal, balance = self._task.goal, self.balance
+        missing_lead = self._lead.missing(output)
+        margins = (goal.margin(output) + missing_lead).cpu()
+        self.distance = self._cost.item()
+        balance.observe(margins, self.distance)
+        self._shares = balance.shares(margins)
+        failure = (self._shares * (goal.margin(output, smooth=True) + missing_lead).cpu()).mean()
+        guard_weight = max(balance.weight, self._tuning.least_guard_weight)
+        return failure + balance.weight * self._cost + guard_weight * self.guards.penalty()
+
+    def _distance(self, shifts: Tensor, normals: Tensor) -> Tensor:
+        sliding = self._tuning.sliding_cost * dots(shifts, shifts)
+        return (dots(shifts, normals) ** 2 + sliding + self._tuning.softness**2).sqrt().mean()
+
+    def _rescaled(self, gradient: Tensor) -> Tensor:
+        """To a length that doesn't depend on the model, so that small or saturated scores can't stall the search."""
+        length = torch.linalg.vector_norm(gradient, dim=2, dtype=torch.float64).sum().item()
+        if length > 0:
+            strength = length / self._shares.mean().item()
+            self._strength = strength**0.2 * self._strength**0.8 if self._strength else strength
+            return gradient / max(self._strength, strength / 3) * self._tuning.pull
+        return gradient

@@ -23,12 +23,12 @@ def by_coordinate(xyz: Floats, spare_rows: int) -> Floats:
 
 @kernel
 def farthest_points(xyz: Floats, chosen: Indices) -> None:
-    """Fill `chosen`, starting from point 0. Ties go to the lowest index."""
+    """Fill `chosen`, which holds the starting point in its first place. Ties go to the lowest index."""
     rows = by_coordinate(xyz, 2)
     nearest, starts = 3, 4
     for point in range(len(xyz)):
         rows[nearest, point] = np.inf
-    latest = 0
+    latest = chosen[0]
     for slot in range(len(chosen)):
         chosen[slot] = latest
         x, y, z = splat(xyz[latest, 0]), splat(xyz[latest, 1]), splat(xyz[latest, 2])

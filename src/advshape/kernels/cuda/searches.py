@@ -24,11 +24,12 @@ def _squared_distances(points: tl.tuple, places: tl.tensor) -> tl.tensor:
 
 @triton.jit(do_not_specialize=["points", "count"])
 def _farthest(xyz: tl.tensor, chosen: tl.tensor, points: tl.tensor, count: tl.tensor, block: tl.constexpr) -> None:
-    """One program holds one whole cloud in its registers."""
+    """One program holds one whole cloud in its registers. `chosen` holds its starting point."""
     cloud, rows = tl.program_id(0).to(tl.int64), tl.arange(0, block)
     xyz += cloud * points * 3
     held, nearest = _points(xyz, rows, points), tl.where(rows < points, float("inf"), -1.0)
-    for slot in range(count):
+    nearest = tl.minimum(nearest, _squared_distances(held, xyz + 3 * tl.load(chosen + cloud * count)))
+    for slot in range(1, count):
         # The bit patterns have the same order, and a warp finds the largest integer in one instruction.
         bits = nearest.to(tl.int32, bitcast=True)
         latest = tl.min(tl.where(bits == tl.max(bits, 0), rows, points - 1), 0)

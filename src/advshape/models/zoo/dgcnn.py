@@ -8,9 +8,9 @@ from advshape.kernels.backend import Backend
 from advshape.kernels.edges import feature_neighbours, max_over_neighbours
 from advshape.kernels.grouping import take, whole_cloud
 from advshape.kernels.linear import PointwiseProduct
-from advshape.models.zoo.network import Head, Keys, Layer, Network, Options
+from advshape.models.zoo.network import Head, Keys, Layer, Network, Options, Sampling
 
-_NEIGHBOURS, _SLOPE = 20, 0.2
+_SLOPE = 0.2
 
 
 def _conv(index: int, inputs: int, outputs: int, norm: bool) -> Layer:
@@ -22,11 +22,11 @@ class EdgeConv(nn.Module):
         super().__init__()
         self.layer, self._of_neighbour, self._of_centre = layer, PointwiseProduct(), PointwiseProduct()
 
-    def forward(self, features: Tensor, backend: Backend) -> Tensor:
+    def forward(self, features: Tensor, count: int, backend: Backend) -> Tensor:
         """The maximum over each point's edges [neighbour - point, point]."""
-        neighbours = feature_neighbours(features, _NEIGHBOURS, backend)
+        neighbours = feature_neighbours(features, count, backend)
         if backend is Backend.PLAIN:
-            centres = features[:, :, None].expand(-1, -1, _NEIGHBOURS, -1)
+            centres = features[:, :, None].expand(-1, -1, count, -1)
             edges = torch.cat([take(features, neighbours) - centres, centres], -1)
             pooled = (
                 F.conv2d(edges.permute(0, 3, 1, 2), self.layer.weight[..., None, None])
@@ -43,6 +43,8 @@ class EdgeConv(nn.Module):
 
 
 class DGCNN(Network):
+    neighbours: int = 20
+
     def __init__(self, options: Options, embedding: int = 1024) -> None:
         super().__init__(options)
         widths = 6 if options.normals else 3, 64, 64, 128, 256
@@ -51,10 +53,10 @@ class DGCNN(Network):
         keys = [Keys("linear1", "bn6", has_bias=False), Keys("linear2", "bn7"), Keys("linear3", None)]
         self.head = Head(2 * embedding, options.classes, keys, options.norms, options.dropout, _SLOPE)
 
-    def layer_by_layer(self, clouds: Tensor, backend: Backend, thinning: int) -> Tensor:
+    def layer_by_layer(self, clouds: Tensor, backend: Backend, sampling: Sampling) -> Tensor:
         levels = [clouds]
         for conv in self.convs:
-            levels.append(conv(levels[-1], backend))
+            levels.append(conv(levels[-1], min(self.neighbours, clouds.shape[1]), backend))
         rows = self.embedding.finish(self._embed(torch.cat(levels[1:], -1), self.embedding.weight, backend))
         rows = F.leaky_relu(rows, _SLOPE)
         highest = max_over_neighbours(rows, whole_cloud(clouds)[1].members, backend)

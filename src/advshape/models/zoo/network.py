@@ -1,7 +1,7 @@
 """The parts that the package's own architectures are made of."""
 
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from advshape.kernels.backend import Backend
 from advshape.kernels.chain import Chain, Stage
 from advshape.kernels.grouping import Groups
+from advshape.kernels.packing import PackCache
 from advshape.kernels.pooled_mlp import Layers, PooledMLP
 
 
@@ -126,18 +127,49 @@ class Options(NamedTuple):
     dropout: float = 0.0
 
 
+class Sampling(NamedTuple):
+    """How a network that samples centres chooses them."""
+
+    starts: Tensor | None = None
+    """[batch, levels] from 0 to 1: the point that each level starts from. By default, its first."""
+    thinning: int = 1
+    """Divides their number, in early training."""
+
+
+FROM_FIRST = Sampling()
+
+
 class Network(nn.Module):
+    head: Head
+    sampling_levels = 0
+    neighbours: int | None = None
+    """DGCNN's k."""
+
     def __init__(self, options: Options) -> None:
         super().__init__()
         self.options = options
+        self.starts_at_random = False
+        """As the public ports' sampling does, in evaluation too."""
 
-    def forward(self, clouds: Tensor, backend: Backend = Backend.EXACT, thinning: int = 1) -> Tensor:
-        """[batch, points, channels] to [batch, classes] logits. `thinning` divides the centres, in early training."""
-        if backend.is_compiled_for(clouds) and thinning == 1 and self._chain and self._chain.is_frozen:
-            return self._chain(clouds, backend)
-        return self.layer_by_layer(clouds, backend, thinning)
+    @property
+    def architecture(self) -> str:
+        return type(self).__name__.lower()
 
-    def layer_by_layer(self, clouds: Tensor, backend: Backend, thinning: int) -> Tensor:
+    def refresh(self) -> None:
+        """Have the kernels read the weights again, however they were changed."""
+        PackCache.generation += 1
+        vars(self).pop("_chain", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_chain"}
+
+    def forward(self, clouds: Tensor, backend: Backend = Backend.EXACT, sampling: Sampling = FROM_FIRST) -> Tensor:
+        """[batch, points, channels] to [batch, classes] logits."""
+        if backend.is_compiled_for(clouds) and sampling.thinning == 1 and self._chain and self._chain.is_frozen:
+            return self._chain(clouds, backend, sampling.starts)
+        return self.layer_by_layer(clouds, backend, sampling)
+
+    def layer_by_layer(self, clouds: Tensor, backend: Backend, sampling: Sampling) -> Tensor:
         raise NotImplementedError
 
     def stages(self) -> list[Stage]:

@@ -6,7 +6,17 @@ from torch import Tensor, nn
 from advshape.kernels.backend import Backend
 from advshape.kernels.chain import Stage
 from advshape.kernels.grouping import whole_cloud
-from advshape.models.zoo.network import Head, Keys, Layer, Network, Options, PointLayer, PooledBlock, head_keys
+from advshape.models.zoo.network import (
+    Head,
+    Keys,
+    Layer,
+    Network,
+    Options,
+    PointLayer,
+    PooledBlock,
+    Sampling,
+    head_keys,
+)
 
 
 def _layers(prefix: str, features: int, takes_xyz: bool, norm: bool) -> tuple[Layer, Layer, Layer]:
@@ -40,7 +50,7 @@ class PointNet(Network):
         self.block = PooledBlock(middle, None, last) if align_features else PooledBlock(first, middle, last)
         self.head = Head(1024, options.classes, head_keys(), options.norms, options.dropout)
 
-    def layer_by_layer(self, clouds: Tensor, backend: Backend, thinning: int) -> Tensor:
+    def layer_by_layer(self, clouds: Tensor, backend: Backend, sampling: Sampling) -> Tensor:
         xyz, features = clouds[..., :3], clouds[..., 3:]
         if self.point_aligner:
             xyz = xyz @ self.point_aligner(xyz, features, backend)

@@ -9,7 +9,17 @@ from torch import Tensor, nn
 from advshape.kernels.backend import Backend
 from advshape.kernels.chain import Stage
 from advshape.kernels.grouping import ball_query, farthest_points, take, whole_cloud
-from advshape.models.zoo.network import Head, Keys, Layer, Network, Options, PointLayer, PooledBlock, head_keys
+from advshape.models.zoo.network import (
+    Head,
+    Keys,
+    Layer,
+    Network,
+    Options,
+    PointLayer,
+    PooledBlock,
+    Sampling,
+    head_keys,
+)
 
 
 class Scale(NamedTuple):
@@ -36,9 +46,12 @@ class SetAbstraction(nn.Module):
         branches = range(len(scales)) if len(scales) > 1 else [None]
         self.blocks = nn.ModuleList(_block(name, i, features, s, norm) for i, s in zip(branches, scales, strict=True))
 
-    def forward(self, xyz: Tensor, features: Tensor, backend: Backend, thinning: int) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, xyz: Tensor, features: Tensor, backend: Backend, thinning: int, starts: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         """[batch, points, 3] and [batch, points, channels] to the same for the centres."""
-        centres, pooled = take(xyz, farthest_points(xyz, self.count // thinning, backend)), []
+        centres = take(xyz, farthest_points(xyz, self.count // thinning, backend, starts))
+        pooled = []
         for block, scale in zip(self.blocks, self.scales, strict=True):
             groups = ball_query(xyz, centres, scale.radius, scale.size, backend)
             pooled.append(block(xyz, features, centres, groups, backend))
@@ -51,6 +64,7 @@ class SetAbstraction(nn.Module):
 
 class _PointNet2(Network):
     scales: tuple[Sequence[Scale], Sequence[Scale]]
+    sampling_levels = 2
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
@@ -61,10 +75,11 @@ class _PointNet2(Network):
         self.summary = _block("sa3", None, features, Scale(1.0, 128, (256, 512, 1024)), options.norms)
         self.head = Head(1024, options.classes, head_keys(), options.norms, options.dropout)
 
-    def layer_by_layer(self, clouds: Tensor, backend: Backend, thinning: int) -> Tensor:
+    def layer_by_layer(self, clouds: Tensor, backend: Backend, sampling: Sampling) -> Tensor:
         xyz, features = clouds[..., :3], clouds[..., 3:]
-        for level in self.levels:
-            xyz, features = level(xyz, features, backend, thinning)
+        for number, level in enumerate(self.levels):
+            starts = None if sampling.starts is None else sampling.starts[:, number]
+            xyz, features = level(xyz, features, backend, sampling.thinning, starts)
         return self.head(self.summary(xyz, features, *whole_cloud(xyz), backend)[:, 0].relu())
 
 
