@@ -39,7 +39,7 @@ DEFENSES = {
 }
 
 POINT_CONDITIONS = ("exact", "points")
-CONDITIONS = (*POINT_CONDITIONS, "closest", "uniform", "any_heading", "scan")
+CONDITIONS = (*POINT_CONDITIONS, "closest", "uniform", "any_heading", "tilted", "scan")
 
 MODELS = {
     "ssg-1024": Entry("ssg-1024.safetensors", "PointNet++ SSG on 1,024 points, ModelNet40"),

@@ -51,6 +51,7 @@ class TrialOptions(Options):
     seed: int = option(0, "default: 0")
     budget: float | None = option(None, "default: the method's; for surface and knn, 0.1 of the radius")
     heading: Literal["any", "fixed"] | None = option(None, "default: any, if the model tolerates turns")
+    tilt: float | None = option(None, "the object may also lean by up to so much", metavar="DEGREES")
     sensor: Literal["turntable", "view"] = option("turntable", "a turntable scan (default), or one depth image")
     size_mm: float | None = option(None, f"the print's longest side (default: {DEFAULT_SIZE_MM:g})")
     printable: bool = option(True, "skip finishing for print", "--no-print")
@@ -67,6 +68,10 @@ class TrialOptions(Options):
             raise InputError("the budget must be a positive number.")
         if self.size_mm is not None and not 5 <= self.size_mm <= 100_000:
             raise InputError("the size must be between 5 and 100,000 mm.")
+        if self.tilt is not None and not 0 <= self.tilt <= 180:
+            raise InputError("--tilt is an angle from 0 to 180 degrees.")
+        if "tilted" in self.conditions and not self.tilt:
+            raise InputError("the condition 'tilted' needs --tilt.")
         known = self.asked_conditions if self.is_benchmark or self.points_only else CONDITIONS
         for name in self.conditions:
             if name not in known:

@@ -18,7 +18,7 @@ def test_the_papers_attack_fools_the_model_on_the_points(model, target):
 
 def test_no_steps_fool_nothing(quick_victim):
     result = advshape.attack(quick_victim, "chair", method="knn", steps=0)
-    assert set(result.success.values()) == {0.0}
+    assert set(result.success.values()) == {0.0, None}
     assert result.reached is None
     assert result.distortion["mean_surface_distance"] < 0.005
 

@@ -49,3 +49,17 @@ def test_a_budget_that_is_too_small_leaves_the_model_standing(quick_victim):
     result = advshape.attack(quick_victim, "chair", budget=0.003, steps=40)
     assert {verdict.outcome for verdict in result.verdicts.values()} == {"held"}
     assert 0 < result.distortion["max_surface_distance"] <= 0.003
+
+
+def test_an_object_that_is_made_for_a_tilt_works_when_it_leans(quick_victim):
+    """Leant by other code than the judge's, and by the whole angle."""
+    sides = np.arange(24) * 2.4
+    leans = Rotation.from_rotvec(np.radians(20) * np.column_stack([np.cos(sides), np.sin(sides), 0 * sides]))
+    fooled = {}
+    for tilt in (None, 20):
+        result = advshape.attack(quick_victim, "chair", tilt=tilt, heading="fixed", steps=250, conditions="uniform")
+        clouds = np.stack([trimesh.sample.sample_surface(result.mesh, 1024, seed=seed)[0] for seed in range(24)])
+        answers = quick_victim.scores(clouds @ leans.as_matrix()).argmax(1)
+        fooled[tilt] = np.mean(answers != quick_victim.class_index("chair"))
+    assert (result.reached, result.own_condition) == ("tilted", "tilted")
+    assert fooled[20] > max(0.85, fooled[None] + 0.1)

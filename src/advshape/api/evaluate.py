@@ -28,6 +28,7 @@ def evaluate(
     budget: float | None = None,
     steps: int | None = None,
     heading: Literal["any", "fixed"] | None = None,
+    tilt: float | None = None,
     sensor: Literal["turntable", "view"] = "turntable",
     conditions: str | Sequence[str] = (),
     points_only: bool = False,

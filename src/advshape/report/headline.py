@@ -7,6 +7,7 @@ from advshape.judge.verdict import Verdict, deciding
 
 Record = Mapping[str, Any]
 _LEVELS = {
+    "tilted": ("tilted", "when it leans too"),
     "any_heading": ("any_heading", "at any heading"),
     "uniform": ("given_heading", "at the given heading"),
     "scan": ("scan_only", "after a simulated scan"),
@@ -54,6 +55,5 @@ def _hardest_broken(verdicts: Mapping[str, Verdict], settings: Record) -> str | 
     rates = {name: verdict.success or 0 for name, verdict in verdicts.items() if verdict.outcome == "broken"}
     if settings["sensor"] == "view" and "scan" in rates:
         return "any_heading" if settings["heading"] == "any" else "uniform"
-    if rates.get("any_heading", 1) <= rates.get("uniform", 0) - _LOST_BY_TURNING:
-        return "uniform"
-    return next((name for name in _LEVELS if name in rates), None)
+    least = rates.get("uniform", 0) - _LOST_BY_TURNING
+    return next((name for name in _LEVELS if name in rates and rates[name] > least), None)

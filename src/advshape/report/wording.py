@@ -12,6 +12,7 @@ CONDITION_MEANINGS = {
     "closest": "its mesh's nearest points",
     "uniform": "fresh samples of its surface",
     "any_heading": "fresh samples at any heading",
+    "tilted": "fresh samples as it leans",
     "scan": "a simulated print and scan",
 }
 _LIMITS = {

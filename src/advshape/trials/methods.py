@@ -74,7 +74,7 @@ def _check(method: Method, options: TrialOptions) -> None:
     if traits.needs_solid and options.points_only:
         raise InputError(f"{method.name} makes a solid, so it can't be run with --points-only.")
     has_no_solid = not traits.needs_solid and (options.is_benchmark or options.points_only)
-    if has_no_solid and (options.size_mm or options.sensor == "view" or options.heading == "any"):
-        raise InputError("--size-mm, --sensor and --heading are for solids, and here only points are judged.")
+    if has_no_solid and (options.size_mm or options.tilt or options.sensor == "view" or options.heading == "any"):
+        raise InputError("--size-mm, --tilt, --sensor and --heading are for solids, and here only points are judged.")
     if traits.needs_solid and "closest" in options.conditions:
         raise InputError(f"the condition 'closest' is for attacks that move points, and not for {method.name}.")

@@ -5,6 +5,7 @@ from advshape.errors import InputError
 from advshape.geometry.scanner import Scanner
 from advshape.sensing.conditions import Closest, Condition, Either, Exact, Points, Scan, Turned, Uniform
 from advshape.sensing.threat import Threat
+from advshape.sensing.tilted import Tilted
 from advshape.trials.prepare import Subject
 from advshape.trials.setup import Check, Defended, Setup
 
@@ -19,6 +20,8 @@ def own_condition(setup: Setup) -> str:
         return "points"
     if setup.options.sensor == "view":
         return "scan"
+    if setup.options.tilt:
+        return "tilted"
     return "any_heading" if setup.any_heading else "uniform"
 
 
@@ -29,6 +32,7 @@ def conditions_for(subject: Subject, setup: Setup) -> dict[str, Condition]:
         "closest": Closest(),
         "uniform": Uniform(),
         "any_heading": Turned(Uniform()),
+        "tilted": _posed(Uniform(), setup),
         "scan": _posed(_scan(subject, setup), setup),
     }
 
@@ -48,9 +52,10 @@ def default_checks(subject: Subject, setup: Setup, judge: Defended) -> list[Chec
     """The conditions that were asked for, or all that apply; behind a defence, those or just the attack's own."""
     own, asked = own_condition(setup), setup.options.asked_conditions
     # An object that is made for any heading has not held if it fools the model at its own.
-    needed = [own, "uniform"] if own == "any_heading" else [own]
+    needed = [own, "uniform"] if own in ("any_heading", "tilted") else [own]
     conditions = conditions_for(subject, setup)
     applies = {
+        "tilted": bool(setup.options.tilt),
         "closest": not setup.traits.needs_solid,
         "any_heading": setup.any_heading or judge.classifier.findings.any_heading,
     }
@@ -68,7 +73,8 @@ def _scan(subject: Subject, setup: Setup) -> Scan:
 
 
 def _posed(condition: Condition, setup: Setup) -> Condition:
-    return Turned(condition) if setup.any_heading else condition
+    condition = Turned(condition) if setup.any_heading else condition
+    return Tilted(condition, setup.options.tilt) if setup.options.tilt else condition
 
 
 def _budget(subject: Subject, setup: Setup) -> float:
