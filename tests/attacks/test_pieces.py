@@ -48,11 +48,10 @@ def test_losses_follow_the_paper(backend):
         torch.testing.assert_close(*(torch.autograd.grad(loss, moved, retain_graph=True) for loss in (mine, true)))
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["compiled", "plain"])
-def test_adam_is_pytorchs(dtype):
-    mine, theirs = torch.zeros(5, dtype=dtype), torch.zeros(5, dtype=dtype, requires_grad=True)
+def test_adam_is_pytorchs():
+    mine, theirs = torch.zeros(5), torch.zeros(5, requires_grad=True)
     ours, reference = Adam(0.01), torch.optim.Adam([theirs], 0.01)
-    for theirs.grad in torch.randn(20, 5, dtype=dtype):
+    for theirs.grad in torch.randn(20, 5):
         ours.step(mine, theirs.grad)
         reference.step()
     torch.testing.assert_close(mine, theirs.detach(), atol=1e-5, rtol=0)

@@ -9,8 +9,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from advshape.errors import InputError
-from advshape.kernels.adam import Moments, adam_update
-from advshape.kernels.backend import Backend
 
 STEPS_PER_CHECK = 50
 """The check waits for a GPU. It comes just after the step in which `knn` waits anyway, to send its subsets."""
@@ -65,16 +63,16 @@ class Adam:
 
     def step(self, parameters: Tensor, gradient: Tensor) -> None:
         if self._steps == 0:
-            self._moments = Moments(
-                gradient.new_zeros(gradient.shape),
-                gradient.new_zeros(*gradient.shape[:-1], self.powers or gradient.shape[-1]),
-            )
+            self._mean = torch.zeros_like(gradient)
+            self._power = gradient.new_zeros(*gradient.shape[:-1], self.powers or gradient.shape[-1])
         self._steps += 1
         mean_bias, power_bias = (1 - decay**self._steps for decay in self.decays)
         self._update(parameters, gradient, self.rate * power_bias**0.5 / mean_bias)
 
     def _update(self, parameters: Tensor, gradient: Tensor, rate: float) -> None:
-        adam_update(parameters, gradient, self._moments, self.decays, rate, Backend.EXACT)
+        self._mean.lerp_(gradient, 1 - self.decays[0])
+        self._power.lerp_(gradient.square(), 1 - self.decays[1])
+        parameters.addcdiv_(self._mean, self._power.sqrt().add_(1e-8), value=-rate)
 
 
 def descend(problem: Problem, optimiser: Optimiser) -> Iterator[int]:

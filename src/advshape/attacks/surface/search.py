@@ -75,7 +75,7 @@ class SmoothAdam(Adam):
         self._shared_power = shared_power
 
     def _update(self, parameters: Tensor, gradient: Tensor, rate: float) -> None:
-        mean, power = self._moments
+        mean, power = self._mean, self._power
         mean.lerp_(gradient, 1 - self.decays[0])
         power.lerp_(dots(gradient, gradient), 1 - self.decays[1])
         typical = power.sum() / power.count_nonzero().clamp(min=1)
