@@ -9,9 +9,14 @@ class Entry(NamedTuple):
 
 
 ATTACKS = {
+    "standard": Entry(
+        "advshape.attacks.standard.standard:Standard", "a fixed cascade that hidden gradients can't pass"
+    ),
     "surface": Entry(
         "advshape.attacks.surface.surface:Surface", "deforms the solid so that it survives printing and scanning"
     ),
+    "transfer": Entry("advshape.attacks.surface.transfer:Transfer", "a solid that is made on other models alone"),
+    "query": Entry("advshape.attacks.surface.query:Query", "a solid that is made from the model's answers alone"),
     "knn": Entry("advshape.attacks.points.knn:KNN", "the paper's attack: moves points, then reconstructs a mesh"),
     "perturb": Entry("advshape.attacks.points.perturb:Perturb", "the smallest shifts in L2 (Xiang et al.)"),
     "add": Entry("advshape.attacks.points.add:Add", "adds points near the surface (Xiang et al.)"),

@@ -1,8 +1,8 @@
 """What an attack is given and what it hands back. An attack proposes; the judge decides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Task:
     rng: np.random.Generator
     report_progress: Callable[[float], None] = field(default=lambda _: None)
     """Takes the share of the work that is done."""
+    is_on_surrogates: bool = False
+    """The model is not the one that will be judged."""
 
     @property
     def cloud(self) -> Cloud:
@@ -49,6 +51,8 @@ class Proposal:
     steps: int
     points: Floats | None = None
     mesh: Mesh | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """For the result's record, such as the `queries` that were spent."""
 
 
 class Attack(Protocol):

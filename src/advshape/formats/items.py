@@ -77,10 +77,10 @@ class Dataset:
 
     def known_to(self, classes: Sequence[str]) -> Self:
         """Labelled with the model's names, which may differ in case and in their separators."""
-        names = {_plain(name): name for name in classes}
+        names = {plain_name(name): name for name in classes}
 
         def renamed(name: str | None) -> str | None:
-            return name if name is None or name in classes else names.get(_plain(name))
+            return name if name is None or name in classes else names.get(plain_name(name))
 
         known = [i._replace(label=label, target=renamed(i.target)) for i in self.items if (label := renamed(i.label))]
         if not known:
@@ -89,7 +89,7 @@ class Dataset:
         return replace(self, items=known, left_out=[item for item in self.items if not renamed(item.label)])
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return name.casefold().replace("-", "_").replace(" ", "_")
 
 

@@ -16,7 +16,6 @@ from advshape.sensing.threat import Threat
 
 MAX_AREA_RATIO = 1.35
 """A solid may not gain more area than this: a crumpled surface is a large change, however close it stays."""
-_ROUNDS = 6
 _FALSE_ALARM_ROOM = 0.9
 """A detector that passes this share of draws does no worse than on a clean object."""
 
@@ -41,12 +40,18 @@ def finished(deformed: Mesh, clean: Specimen, threat: Threat, rng: np.random.Gen
 
 @torch.no_grad()
 def estimated_success(
-    model: Model, goal: Goal, specimen: Specimen, threat: Threat, required: float, rng: np.random.Generator
+    model: Model,
+    goal: Goal,
+    specimen: Specimen,
+    threat: Threat,
+    required: float,
+    rng: np.random.Generator,
+    rounds: int = 6,
 ) -> float:
     """Under the threat's condition. It stops drawing once `required` is clearly missed."""
     measurement = threat.condition.measure(specimen, model.about.inputs, rng)
     outputs, success = [], 0.0
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         outputs.append(model(measurement.draw(DRAWS, rng).clouds(), rng, Backend.FAST))
         output = Output.joined(outputs)
         passed = (output.alarms_or_silence <= 0).float().mean().item()

@@ -73,3 +73,21 @@ class Remembered(Wrapper):
             output = self.inner(Clouds.from_channels(channels[list(new.values())]), rng, backend)
             self.known.update(zip(new, output.logits, strict=True))
         return Output(torch.stack([self.known[key] for key in keys]))
+
+
+class OutOfQueriesError(Exception):
+    """The model was not asked, since that would have gone past the limit."""
+
+
+@dataclass(eq=False)
+class Counted(Wrapper):
+    """Counts every cloud that the model is shown."""
+
+    limit: int
+    queries: int = 0
+
+    def __call__(self, clouds: Clouds, rng: np.random.Generator, backend: Backend = Backend.EXACT) -> Output:
+        if self.queries + len(clouds) > self.limit:
+            raise OutOfQueriesError
+        self.queries += len(clouds)
+        return self.inner(clouds, rng, backend)

@@ -53,6 +53,10 @@ class Condition:
         """[count, 3, 3] rotations, to be applied as points @ pose."""
         return None
 
+    def upright(self) -> "Condition":
+        """Its plainest case: the object as it stands, measured in one way."""
+        return self
+
     def measure(self, specimen: Specimen, inputs: Inputs, rng: np.random.Generator) -> Measurement:
         return Measurement(self.wholes(specimen, inputs.points, rng), inputs, self.poses)
 
@@ -112,6 +116,9 @@ class Either(Condition):
     def wholes(self, specimen: Specimen, points: int, rng: np.random.Generator) -> list[Cloud]:
         return self.first.wholes(specimen, points, rng) + self.second.wholes(specimen, points, rng)
 
+    def upright(self) -> Condition:
+        return self.first
+
 
 @dataclass(frozen=True)
 class Posed(Condition):
@@ -125,6 +132,9 @@ class Posed(Condition):
 
     def wholes(self, specimen: Specimen, points: int, rng: np.random.Generator) -> list[Cloud]:
         return self.inner.wholes(specimen, points, rng)
+
+    def upright(self) -> Condition:
+        return self.inner.upright()
 
 
 class Turned(Posed):

@@ -11,7 +11,7 @@ from advshape.catalogue import NONE
 from advshape.defenses.defense import UNDEFENDED
 from advshape.judge.distortion import in_units
 from advshape.judge.judge import Judge
-from advshape.judge.verdict import Verdict
+from advshape.judge.verdict import NOT_EVALUATED, Verdict
 from advshape.models.wrappers import Remembered
 from advshape.trials.first_look import Sample
 from advshape.trials.prepare import Subject, choose_goal, prepare
@@ -58,6 +58,7 @@ def _task(sample: Sample, subject: Subject, setup: Setup, report: Report) -> Tas
         clean=subject.clean,
         threat=threat_for(subject, setup),
         rng=sample.shape.rng(setup.options.seed, "attack"),
+        is_on_surrogates=setup.attacked[0].classifier is not setup.victim,
         report_progress=lambda share: report(0.9 * share),
     )
 
@@ -81,6 +82,8 @@ def _judge(made: Realised, subject: Subject, task: Task, setup: Setup, by: Defen
         verdicts.setdefault(defense, {})[condition] = judge.verdict(models[defense], condition, draws)
     classes, own = classifier.about.classes, own_condition(setup)
     plain = verdicts.pop(NONE, {})
+    if own in plain and plain[own].outcome == "clean_wrong" and not setup.attacked[0].defenses:
+        verdicts = {defense: _untested(each) for defense, each in verdicts.items()}
     was_scanned = made.specimen.mesh and "scan" in plain
     return Result(
         subject=subject,
@@ -98,3 +101,8 @@ def _judge(made: Realised, subject: Subject, task: Task, setup: Setup, by: Defen
         scan=judge.measurement("scan", "adversarial", classifier.about.inputs).first if was_scanned else None,
         problem=made.problem or subject.problem,
     )
+
+
+def _untested(verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
+    """An attack that doesn't know a defence has no work to do on an object that the plain model misreads."""
+    return {name: NOT_EVALUATED if verdict.outcome == "held" else verdict for name, verdict in verdicts.items()}

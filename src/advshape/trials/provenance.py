@@ -42,6 +42,7 @@ def provenance(
         "input": {"file": shape.file, "sha256": shape.file_sha256 or shape.sha256, "up": shape.up or "z"},
         "versions": {"advshape": __version__, "torch": str(torch.__version__), "numpy": np.__version__},
         "seconds": round(seconds, 2),
+        **proposal.details,
     }
 
 

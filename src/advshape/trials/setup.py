@@ -54,7 +54,8 @@ class Setup:
             if not classifier.gives(self.traits.needs):
                 raise InputError(
                     f"{classifier.victim.name} gives no gradient for its input, which {self.method.name} needs. "
-                    "Look for no_grad, detach, NumPy or a saturated softmax in its forward, or use simba."
+                    "Look for no_grad, detach, NumPy or a saturated softmax in its forward, "
+                    "or use --method query or standard."
                 )
 
     @property

@@ -1,10 +1,12 @@
 """Drop the points that matter most (Zheng et al., "PointCloud Saliency Maps", ICCV 2019)."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from advshape.attacks.base import Proposal
 from advshape.attacks.batch import Batch, PointAttack
@@ -16,8 +18,9 @@ from advshape.kernels.grouping import take
 @dataclass(frozen=True)
 class Drop(PointAttack):
     steps: int = 40
-    """The rounds that share the budget. It stops once the goal is met."""
-    confidence: float = 0.0
+    """The rounds that share the budget."""
+    confidence: float = math.inf
+    """It stops once the goal is met by this margin."""
 
     constraint: ClassVar[Constraint] = DROPPED
     is_untargeted: ClassVar[bool] = True
@@ -27,6 +30,11 @@ class Drop(PointAttack):
             raise InputError("drop needs steps of 0 or more.")
 
     def run_batch(self, batch: Batch) -> list[Proposal]:
+        kept, steps = self.kept_rows(batch)
+        return [Proposal(steps, task.cloud.points[rows]) for task, rows in zip(batch, kept.cpu().numpy(), strict=True)]
+
+    def kept_rows(self, batch: Batch) -> tuple[Tensor, int]:
+        """[batch, points] flags, and the rounds that were taken."""
         size = batch.clean.shape[1]
         if size - batch.budget < 32:
             raise InputError(f"drop must leave 32 of the {size} points.")
@@ -46,4 +54,4 @@ class Drop(PointAttack):
             left = left.gather(1, saliency.topk(size - dropped, largest=False).indices.sort().values)
             kept = kept.where(done, torch.zeros_like(kept).scatter(1, left, True))
             batch.report(step / self.steps)
-        return [Proposal(step, task.cloud.points[rows]) for task, rows in zip(batch, kept.cpu().numpy(), strict=True)]
+        return kept, step

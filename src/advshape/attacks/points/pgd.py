@@ -1,6 +1,7 @@
 """Gradient steps within a budget (Liu et al., "Extending Adversarial Attacks and Defenses to Deep 3D Point Cloud
 Classifiers", ICIP 2019)."""
 
+import math
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
@@ -21,13 +22,12 @@ _TRAVEL = {"l2": 2.5, "linf": 10.0}
 @dataclass(frozen=True)
 class PGD(PointAttack):
     steps: int = 50
-    """At most. It stops once the goal is met."""
     norm: Literal["l2", "linf"] = "l2"
     """The budget limits the whole cloud's L2, or each coordinate."""
     momentum: float = 0.0
     start: Literal["clean", "random"] = "clean"
-    confidence: float = 0.0
-    """The margin by which the goal must be met. With `inf`, all steps are taken."""
+    confidence: float = math.inf
+    """It stops once the goal is met by this margin. By default it may use all of its budget, and takes all steps."""
 
     def __post_init__(self) -> None:
         if self.steps < 0 or self.momentum < 0:
@@ -52,7 +52,7 @@ class FGM(PointAttack):
 
     norm: Literal["l2", "linf"] = "l2"
     start: Literal["clean", "random"] = "clean"
-    confidence: float = 0.0
+    confidence: float = math.inf
 
     @property
     def constraint(self) -> Constraint:
@@ -69,13 +69,14 @@ class Bounded:
         self.batch = batch
         self.parameters = torch.zeros_like(batch.clean)
         self._norm = norm
-        self._confidence = confidence
+        self._lead = batch.least_lead(confidence)
         self._best = Best(batch.clean)
 
     def loss(self) -> Tensor:
         moved = self.batch.clean + self.parameters
         output = self.batch.output(moved)
-        self._best.offer(moved, self.batch.is_fooled(self.batch.margin_of(output), self._confidence))
+        margins = self.batch.margin_of(output)
+        self._best.offer(moved, self.batch.is_fooled(margins, 0), margins.clamp(min=-self._lead))
         return self.batch.margin_of(output, smooth=True).sum()
 
     def projected(self) -> Tensor:
@@ -85,7 +86,7 @@ class Bounded:
         step = 0
         for step in islice(descend(self, optimiser), steps):
             self.batch.report(step / steps)
-            if self.batch.may_check(step) and self._best.all_found:
+            if self.batch.may_check(step) and (self._best.cost <= -self._lead).all():
                 break
         with torch.no_grad():
             self.loss()

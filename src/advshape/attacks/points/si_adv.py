@@ -1,5 +1,6 @@
 """Points slide along the surface (Huang et al., "Shape-invariant 3D Adversarial Point Clouds", CVPR 2022)."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -23,7 +24,7 @@ class SIAdv(PointAttack):
     steps: int = 50
     rate: float = 0.007
     """A step's root mean square over all coordinates."""
-    confidence: float = 0.0
+    confidence: float = math.inf
 
     constraint: ClassVar[Constraint] = WIDE_COORDINATE
     is_untargeted: ClassVar[bool] = True

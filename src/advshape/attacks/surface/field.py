@@ -44,6 +44,11 @@ class Field:
         standing = feet(task.solid, 2 * base_spare * MIN_BASE_MM2 * printer.mm**2) if printer.enabled else np.arange(0)
         return cls(task.solid, cell, _REACH_SHARE * task.budget, standing)
 
+    @property
+    def places(self) -> Tensor:
+        """[x, y, z, 3]: where the control points stand."""
+        return torch.from_numpy(self._corner + self._cell * np.moveaxis(np.indices(self._size), 0, -1)).float()
+
     def shifts(self, points: Floats, controls: Tensor) -> Tensor:
         """How far each of [points, 3] moves."""
         places = torch.from_numpy(((points - self._corner) / self._cell).astype(np.float32))

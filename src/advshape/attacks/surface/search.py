@@ -11,10 +11,23 @@ from advshape.attacks.surface.objective import Objective
 from advshape.attacks.surface.tuning import Tuning
 from advshape.core.clouds import Clouds
 from advshape.core.model import Model
+from advshape.errors import InputError
+from advshape.geometry.mesh import Mesh
 from advshape.judge.candidates import finished
 from advshape.kernels.backend import Backend
 from advshape.kernels.shifts import dots
 from advshape.sensing.conditions import Specimen
+
+_SMALLER = 0.93, 0.85, 0.7, 0.5, 0.3
+
+
+class NoSolidError(InputError):
+    """A shrunken deformation would pass the checks, but then a failure of ours would look like robustness."""
+
+    def __init__(
+        self, message: str = "no deformation of it passed the solid and print checks, so it was not evaluated."
+    ) -> None:
+        super().__init__(message)
 
 
 class Search:
@@ -46,6 +59,13 @@ class Search:
         """That multiple of the deformation so far, as it would be exported; None if it fails the checks."""
         task = self.task
         return finished(self.objective.guards.untangled(size * self.average), task.clean, task.threat, task.rng)
+
+    def largest_solid(self, size: float) -> Mesh:
+        """For a search that goes on past the boundary, and whose deformation may work at a smaller size too."""
+        for share in (1, *_SMALLER):
+            if solid := self.solid(share * size):
+                return solid.index.mesh
+        raise NoSolidError
 
 
 def run_searches(searches: Sequence[Search], model: Model) -> None:

@@ -10,20 +10,11 @@ from advshape.attacks.surface.balance import Balance
 from advshape.attacks.surface.field import Field
 from advshape.attacks.surface.objective import Objective
 from advshape.attacks.surface.plateau import Plateau
-from advshape.attacks.surface.search import Search, run_searches
+from advshape.attacks.surface.search import NoSolidError, Search, run_searches
 from advshape.attacks.surface.tuning import Tuning
 from advshape.core.constraints import SURFACE, Constraint
 from advshape.errors import InputError
 from advshape.judge.candidates import Candidate, estimated_success
-
-
-class NoSolidError(InputError):
-    """A shrunken deformation would pass the checks, but then a failure of ours would look like robustness."""
-
-    def __init__(
-        self, message: str = "no deformation of it passed the solid and print checks, so it was not evaluated."
-    ) -> None:
-        super().__init__(message)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The standard evaluation: a fixed cascade of attacks for each threat."""

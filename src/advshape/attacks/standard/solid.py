@@ -1,0 +1,88 @@
+"""The cascade's stages for a solid."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import torch
+
+from advshape.attacks.base import Proposal, Task
+from advshape.attacks.estimated import random_waves
+from advshape.attacks.loop import NoGradientError
+from advshape.attacks.standard.attempt import QUERIES, RESTARTS, Attempt
+from advshape.attacks.surface.field import Field
+from advshape.attacks.surface.query import Query
+from advshape.attacks.surface.search import NoSolidError
+from advshape.attacks.surface.surface import Surface
+from advshape.attacks.surface.tuning import Tuning
+from advshape.core.goal import Goal
+from advshape.core.model import Output
+from advshape.geometry.mesh import Mesh
+from advshape.judge.candidates import finished
+from advshape.kernels.backend import Backend
+from advshape.sensing.conditions import DRAWS, Condition, Specimen
+
+_SMALLEST = Surface()
+_AT_OWN_HEADING = Surface(steps=300, reliability=0.8)
+_TOWARD_A_CLASS = Surface(steps=200, reliability=0.8)
+_FAINT_NOISE = 0.1
+"""Its longest shift, as a share of the budget. Stronger noise would hide how small a change is enough."""
+
+
+def solid_attempts(task: Task) -> Iterator[Attempt]:
+    yield from _noise(task, _FAINT_NOISE)
+    # It takes less to fool a model at the object's own heading, and an object that does has not held.
+    upright = replace(task, threat=replace(task.threat, condition=task.threat.condition.upright()))
+    gradient_attempts = 0
+    has_gradient = task.model.gives("gradient")
+    for stage, attack, subtask in _gradient_stages(task, upright) if has_gradient else ():
+        try:
+            proposal = attack.run(subtask)
+        except NoGradientError:
+            has_gradient = False
+            break
+        except NoSolidError:
+            continue
+        gradient_attempts += 1
+        yield _attempt(stage, proposal, task)
+    yield _attempt("queries", Query(QUERIES, reliability=0.8).run(upright), task)
+    yield from _noise(task, 1.0)
+    if has_gradient and not gradient_attempts:
+        raise NoSolidError
+
+
+def _gradient_stages(task: Task, upright: Task) -> Iterator[tuple[str, Surface, Task]]:
+    yield "gradient", _SMALLEST, task
+    yield "gradient", _AT_OWN_HEADING, upright
+    if task.goal.target is None:
+        logits = _output(task, task.solid, upright.threat.condition).logits
+        ranked = logits.flatten(0, -2).mean(0).argsort(descending=True).tolist()
+        for rival in [index for index in ranked if index != task.goal.label][: RESTARTS if len(ranked) > 2 else 0]:
+            yield "restarts", _TOWARD_A_CLASS, replace(upright, goal=Goal(task.goal.label, rival))
+
+
+def _noise(task: Task, share: float) -> Iterator[Attempt]:
+    field = Field.around(task, Surface.cell, Tuning.base_spare)
+    shifts = random_waves(field.places.view(1, -1, 3), task.rng).view_as(field.parameters)
+    deformed = field.deformed(field.limited(share * task.budget * shifts))
+    # Finishing is slow, so only noise that works gets it.
+    works = _success(task, deformed, task.threat.condition.upright()) > 0.5
+    if works and (solid := finished(deformed, task.clean, task.threat, task.rng)):
+        yield _attempt("noise", Proposal(0, mesh=solid.mesh), task)
+
+
+def _attempt(stage: str, proposal: Proposal, task: Task) -> Attempt:
+    assert proposal.mesh is not None
+    success = _success(task, proposal.mesh, task.threat.condition)
+    if success < 0.9:
+        success = max(success, _success(task, proposal.mesh, task.threat.condition.upright()))
+    return Attempt(stage, proposal, success)
+
+
+def _success(task: Task, mesh: Mesh, condition: Condition) -> float:
+    return (task.goal.margin(_output(task, mesh, condition)) < 0).float().mean().item()
+
+
+@torch.no_grad()
+def _output(task: Task, mesh: Mesh, condition: Condition) -> Output:
+    measurement = condition.measure(Specimen(task.cloud, mesh), task.model.about.inputs, task.rng)
+    return task.model(measurement.draw(DRAWS, task.rng).clouds(), task.rng, Backend.FAST)

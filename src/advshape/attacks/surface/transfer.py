@@ -1,0 +1,86 @@
+"""A solid that is made on other models alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from advshape.attacks.base import Proposal, Task
+from advshape.attacks.surface.balance import Balance
+from advshape.attacks.surface.field import Field
+from advshape.attacks.surface.objective import Objective
+from advshape.attacks.surface.search import Search, run_searches
+from advshape.attacks.surface.tuning import Tuning
+from advshape.attacks.surrogates import AWAY, Surrogates, bundled_models
+from advshape.core.constraints import SURFACE, Constraint
+from advshape.core.model import Access, Model
+from advshape.errors import InputError
+from advshape.geometry.queries import MeshIndex
+from advshape.judge.distortion import surface_distortion
+from advshape.models.wrappers import Ensemble
+
+RATE, CELL = 0.1, 0.09
+_COST_PER_DISTANCE = 1.15
+"""The objective's cost also counts sliding, so it is this much larger than the mean distance."""
+
+
+@dataclass(frozen=True)
+class Transfer:
+    steps: int = 160
+    distance: float = 0.35
+    """The largest mean distance, as a share of the budget. It goes that far, and not just to the boundary."""
+
+    needs_solid: ClassVar[bool] = True
+    needs: ClassVar[Access] = "labels"
+    constraint: ClassVar[Constraint] = SURFACE
+
+    def __post_init__(self) -> None:
+        if self.steps < 0 or not 0 < self.distance <= 1:
+            raise InputError("transfer needs steps of 0 or more, and a distance above 0 and at most 1.")
+
+    def run(self, task: Task) -> Proposal:
+        bundled = [] if task.is_on_surrogates else bundled_models(task.model.about.device)
+        surrogates = Surrogates(bundled or _members(task.model), task)
+        distance = self.distance * task.budget
+        objective = on_surrogates(task, surrogates, AtDistance(distance))
+        search = Search(task, objective, RATE, self.steps, Tuning())
+        run_searches([search], surrogates)
+        deformed = MeshIndex(objective.field.deformed(search.average))
+        reached = surface_distortion(task.clean.index, deformed, task.rng).mean_surface_distance
+        mesh = search.largest_solid(min(0.97 * distance / max(reached, 1e-9), 1.2))
+        attacked = [{"name": model.victim.name, "sha256": model.sha256} for model in bundled]
+        return Proposal(search.steps, mesh=mesh, details={"queries": 0} | ({"attacked": attacked} if bundled else {}))
+
+
+def on_surrogates(task: Task, surrogates: Surrogates, balance: Balance) -> Objective:
+    field = Field.around(task, CELL, Tuning.base_spare)
+    return Objective(replace(task, model=surrogates, goal=AWAY), field, balance, max(len(surrogates), 2), Tuning())
+
+
+class AtDistance(Balance):
+    """Holds the mean distance at a given value, however well the goal is met."""
+
+    def __init__(self, distance: float) -> None:
+        super().__init__(0.0, Tuning())
+        self.distance = distance
+        self.weight = 20.0
+
+    @property
+    def is_struggling(self) -> bool:
+        return False
+
+    def observe(self, margins: Tensor, distance: float) -> None:
+        excess = distance / (_COST_PER_DISTANCE * self.distance) - 1
+        self.weight = max(self._tuning.least_weight, self.weight * np.exp(0.08 * np.clip(3 * excess, -0.5, 1)))
+
+    def shares(self, margins: Tensor) -> Tensor:
+        return torch.ones_like(margins)
+
+
+def _members(model: Model) -> Sequence[Model]:
+    if not model.gives("gradient"):
+        raise InputError("transfer needs surrogates that give a gradient.")
+    return model.members if isinstance(model, Ensemble) else [model]
