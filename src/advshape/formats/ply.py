@@ -74,7 +74,7 @@ def _header(file: BinaryIO) -> tuple[str, list[_Element], str | None]:
                     elements[-1].properties.append(_Property(name, _type(value, order), None))
                 case ["element" | "property", *_]:
                     raise ValueError
-                case _ if found := re.match(_UP_COMMENT + "([xyz])", line):
+                case _ if found := re.match(_UP_COMMENT + "(-?[xyz])", line):
                     up = found[1]
         except (KeyError, ValueError, IndexError) as error:
             raise InputError(f"can't read the header line {line.strip()[:60]!r}.") from error
