@@ -11,6 +11,9 @@ from advshape.errors import InputError
 MAX_POINTS = 50_000_000
 MAX_FACES = 10_000_000
 MAX_BYTES = 4 << 30
+PADDING = b" \t\r\n\0\x1a"
+"""What writers leave after their last record."""
+ONLY_LINES = "it holds only lines, which have no surface. Export it as a mesh or as points."
 
 
 class Content(NamedTuple):
@@ -23,15 +26,26 @@ class Content(NamedTuple):
 
 
 def check_size(points: int = 0, faces: int = 0) -> None:
-    """Readers call this with a header's counts, before they allocate anything."""
+    """Readers call this with a header's counts, or with those so far, before they allocate anything more."""
     for count, limit, things in ((points, MAX_POINTS, "points"), (faces, MAX_FACES, "faces")):
-        if not 0 <= count <= limit:
-            raise InputError(f"it declares {count:,} {things}; the limit is {limit:,}.")
+        if count < 0:
+            raise InputError(f"it declares {count:,} {things}.")
+        if count > limit:
+            raise InputError(f"it has {count:,} {things} or more; the limit is {limit:,}. Export fewer.")
+
+
+def check_unpacked(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GB. Export less of it.")
 
 
 def check_whole(found: int, declared: int, things: str) -> None:
     if found < declared:
         raise InputError(f"it is cut short: it declares {declared:,} {things} but holds {found:,}.")
+
+
+def surplus(declared: int, things: str) -> InputError:
+    return InputError(f"it holds more than the {declared:,} {things} that it declares. Export it again.")
 
 
 def by_corner_count(polygons: Iterable[Sequence[int]]) -> list[NDArray[np.int64]]:
@@ -41,11 +55,6 @@ def by_corner_count(polygons: Iterable[Sequence[int]]) -> list[NDArray[np.int64]
     return [np.array(group, np.int64) for group in groups.values()]
 
 
-def unit_columns(columns: NDArray[Any]) -> NDArray[Any] | None:
-    """The first three neighbouring columns that hold unit vectors. Unnamed colours and intensities don't."""
-    for start in range(columns.shape[1] - 2):
-        sample = columns[:: len(columns) // 1000 + 1, start : start + 3].astype(float)
-        sample = sample[np.isfinite(sample).all(1)]
-        if len(sample) and np.mean(np.abs(np.linalg.norm(sample, axis=1) - 1) < 0.02) > 0.9:
-            return columns[:, start : start + 3]
-    return None
+def from_table(table: NDArray[Any], up: str | None = None) -> Content:
+    """[points, 3], or [points, 6] with normals."""
+    return Content(table[:, :3], normals=table[:, 3:] if table.shape[1] == 6 else None, up=up)

@@ -2,62 +2,49 @@
 
 import io
 import re
-import struct
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from advshape.errors import InputError
-from advshape.formats.content import Content, by_corner_count, check_size, check_whole
-from advshape.formats.rows import meaningful, read_polygons, read_vertices
+from advshape.formats.columns import Choice, of_fields
+from advshape.formats.content import ONLY_LINES, Content, check_size, from_table, surplus
+from advshape.formats.ply_rows import BinaryRows, Element, Property, TextRows
+from advshape.formats.polygons import strip_triangles
+from advshape.formats.rows import meaningful
 from advshape.geometry.cloud import Cloud
 
-_NAMES = "char uchar short ushort int uint float double int8 uint8 int16 uint16 int32 uint32 float32 float64"
-_TYPES = dict(zip(_NAMES.split(), "bBhHiIfd" * 2, strict=True))
+_TYPES = {
+    **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"},
+    **{"half": "f2", "float": "f4", "double": "f8"},
+    **{f"{name}{bits}": f"{name[0]}{bits // 8}" for name in ("int", "uint") for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": f"f{bits // 8}" for bits in (16, 32, 64)},
+}
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
-_POSITION, _NORMALS = ("x", "y", "z"), [("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z")]
+_SURFACES = ("face", "tristrips")
+_CORNER_LISTS = ("vertex_indices", "vertex_index")
 _UP_COMMENT = "comment advshape up "
 
 
-class _Property(NamedTuple):
-    name: str
-    value: np.dtype[Any]
-    length: np.dtype[Any] | None
-    """The type of a list's length; None for a single value."""
-
-
-class _Element(NamedTuple):
-    name: str
-    size: int
-    properties: list[_Property]
-
-    def column(self, name: str) -> int:
-        return [item.name for item in self.properties].index(name)
-
-
-def read(path: Path) -> Content:
+def read(path: Path, choice: Choice | None = None) -> Content:
     with path.open("rb") as file:
         order, elements, up = _header(file)
-        vertex = next((element for element in elements if element.name == "vertex"), _Element("", 0, []))
-        present = {item.name for item in vertex.properties if not item.length}
-        if not present.issuperset(_POSITION):
-            raise InputError("it has no vertices with x, y and z.")
-        names = [*_POSITION, *next((names for names in _NORMALS if present.issuperset(names)), ())]
-        check_size(vertex.size, sum(element.size for element in elements if element.name == "face"))
-        while elements[-1].name not in ("vertex", "face"):
-            elements.pop()
-        table, polygons = (_binary_body if order else _text_body)(file, elements, names)
-    return Content(table[:, :3], polygons, table[:, 3:] if len(names) > 3 else None, up)
+        elements = [element for element in elements if element.size and element.properties]
+        _check_supported(elements)
+        if order:
+            return _body(BinaryRows(file.read()), elements, choice)._replace(up=up)
+        with io.TextIOWrapper(file, "utf-8", "replace") as text:
+            return _body(TextRows(meaningful(text)), elements, choice)._replace(up=up)
 
 
-def _header(file: BinaryIO) -> tuple[str, list[_Element], str | None]:
+def _header(file: BinaryIO) -> tuple[str, list[Element], str | None]:
     if file.readline(16).decode("utf-8-sig", "replace").strip().lower() != "ply":
         raise InputError("it doesn't start with 'ply'.")
-    order, up = "", None
-    elements: list[_Element] = []
+    order = ""
+    up = None
+    elements: list[Element] = []
     for raw in file:
         line = raw.decode(errors="replace")
         try:
@@ -66,12 +53,12 @@ def _header(file: BinaryIO) -> tuple[str, list[_Element], str | None]:
                     return order, elements, up
                 case ["format", name, *_]:
                     order = _ORDERS[name]
-                case ["element", name, count]:
-                    elements.append(_Element(name, int(count), []))
-                case ["property", "list", length, value, name]:
-                    elements[-1].properties.append(_Property(name, _type(value, order), _type(length, order)))
-                case ["property", value, name]:
-                    elements[-1].properties.append(_Property(name, _type(value, order), None))
+                case ["element", name, count] if count.isdecimal():
+                    elements.append(Element(name, int(count), []))
+                case ["property", "list", length, value, name] if _type(length, order).kind != "f":
+                    elements[-1].properties.append(Property(name, _type(value, order), _type(length, order)))
+                case ["property", value, *words] if words and value != "list":
+                    elements[-1].properties.append(Property(" ".join(words), _type(value, order), None))
                 case ["element" | "property", *_]:
                     raise ValueError
                 case _ if found := re.match(_UP_COMMENT + "(-?[xyz])", line):
@@ -85,76 +72,66 @@ def _type(name: str, order: str) -> np.dtype[Any]:
     return np.dtype(order + _TYPES[name])
 
 
-def _corner_column(face: _Element) -> int:
-    for column, item in enumerate(face.properties):
-        if item.length and item.name in ("vertex_indices", "vertex_index"):
-            return column
-    raise InputError("its faces have no list of vertex indices.")
-
-
-def _text_body(file: BinaryIO, elements: list[_Element], names: list[str]) -> tuple[NDArray[Any], Sequence[Any]]:
-    polygons: Sequence[Any] = []
-    with io.TextIOWrapper(file, "utf-8", "replace") as text:
-        lines = meaningful(text)
-        for element in elements:
-            if element.name == "vertex":
-                table = read_vertices(lines, element.size, [element.column(name) for name in names])
-            elif element.name == "face" and element.size:
-                polygons = read_polygons(lines, element.size, _corner_column(element))
-            else:
-                check_whole(sum(1 for _ in zip(range(element.size), lines, strict=False)), element.size, "rows")
-    return table, polygons
-
-
-def _binary_body(file: BinaryIO, elements: list[_Element], names: list[str]) -> tuple[NDArray[Any], Sequence[Any]]:
-    data = memoryview(file.read())
-    polygons: Sequence[Any] = []
+def _check_supported(elements: list[Element]) -> None:
+    names = [element.name for element in elements]
+    if names.count("vertex") != 1:
+        raise InputError("it has no vertices, or more than one list of them.")
+    vertex = elements[names.index("vertex")]
+    check_size(vertex.size, sum(element.size for element in elements if element.name in _SURFACES))
+    if any(item.name == "packed_position" for item in vertex.properties):
+        raise InputError("it holds compressed Gaussian splats, which aren't supported. Export an uncompressed PLY.")
+    if any(name in _SURFACES for name in names):
+        return
+    if "edge" in names:
+        raise InputError(ONLY_LINES)
     for element in elements:
-        columns, used = _binary_columns(data, element)
-        data = data[used:]
+        # A range grid only says which of the scanner's rays hit.
+        if element.name not in ("vertex", "range_grid") and _corner_list(element) is not None:
+            raise InputError(f"its '{element.name}' elements aren't supported. Export the surface as faces.")
+
+
+def _corner_list(element: Element) -> int | None:
+    lists = (place for place, item in enumerate(element.properties) if item.length and item.name in _CORNER_LISTS)
+    return next(lists, None)
+
+
+def _body(rows: TextRows | BinaryRows, elements: list[Element], choice: Choice | None) -> Content:
+    polygons = []
+    last = max(place for place, element in enumerate(elements) if element.name in ("vertex", *_SURFACES))
+    for element in elements[: last + 1]:
         if element.name == "vertex":
-            table = np.column_stack([columns[element.column(name)] for name in names])
-        elif element.name == "face" and element.size:
-            corners = columns[_corner_column(element)]
-            polygons = [corners] if isinstance(corners, np.ndarray) else by_corner_count(corners)
-    return table, polygons
+            table = rows.values(element, _vertex_places(element, choice))
+        elif element.name in _SURFACES:
+            polygons += _polygons(rows, element)
+        else:
+            rows.skip(element)
+    if element is elements[-1] and rows.has_more(element):
+        raise surplus(element.size, f"{element.name} rows")
+    return from_table(table)._replace(polygons=polygons)
 
 
-def _binary_columns(data: memoryview, element: _Element) -> tuple[list[Any], int]:
-    """Each property's values, and the bytes used. Read in one go if every list is as long as in the first row."""
-    if element.size == 0 or not element.properties:
-        return [np.empty((0, 1))] * len(element.properties), 0
-    first, fields = _binary_row(data, 0, element)[0], []
-    for index, (item, values) in enumerate(zip(element.properties, first, strict=True)):
-        fields += [(f"length{index}", item.length, (1,))] if item.length else []
-        fields.append((f"value{index}", item.value, (len(values),)))
-    layout, lists = np.dtype(fields), [name for name, *_ in fields if name.startswith("length")]
-    rows = np.frombuffer(data, layout, min(element.size, len(data) // layout.itemsize))
-    if all((rows[name] == rows[name][0]).all() for name in lists):
-        check_whole(len(rows), element.size, f"{element.name} rows")
-        return [rows[f"value{index}"] for index in range(len(first))], rows.nbytes
-    ragged, offset = [], 0
-    for _ in range(element.size):
-        row, offset = _binary_row(data, offset, element)
-        ragged.append(row)
-    return list(zip(*ragged, strict=True)), offset
+def _vertex_places(vertex: Element, choice: Choice | None) -> list[int]:
+    places = of_fields([item.name for item in vertex.properties], choice)
+    if any(vertex.properties[place].length for place in places):
+        raise InputError("its coordinates and normals must be single values, not lists.")
+    return places
 
 
-def _binary_row(data: memoryview, offset: int, element: _Element) -> tuple[list[tuple[Any, ...]], int]:
-    def take(kind: np.dtype[Any], count: int) -> tuple[Any, ...]:
-        nonlocal offset
-        start, offset = offset, offset + count * kind.itemsize
-        if not start <= offset <= len(data):
-            raise InputError(f"it is cut short in its {element.name} rows.")
-        return struct.unpack_from(f"{kind.str[0].replace('|', '<')}{count}{kind.char}", data, start)
-
-    row = [take(item.value, take(item.length, 1)[0] if item.length else 1) for item in element.properties]
-    return row, offset
+def _polygons(rows: TextRows | BinaryRows, element: Element) -> list[NDArray[Any]]:
+    place = _corner_list(element)
+    if place is None:
+        raise InputError("its faces have no list of vertex indices.")
+    lists = rows.lists(element, place)
+    if element.name == "face":
+        return lists
+    # Each row is a strip, and so is each run between two -1s.
+    ended = [np.pad(group.astype(np.int64), [(0, 0), (0, 1)], constant_values=-1).ravel() for group in lists]
+    return [strip_triangles(np.concatenate(ended))]
 
 
 def write(path: Path, cloud: Cloud, up: str) -> None:
     """Double precision, so that survey coordinates keep their detail."""
-    properties = [f"property double {name}" for name in (*_POSITION, *_NORMALS[0])]
+    properties = [f"property double {name}" for name in ("x", "y", "z", "nx", "ny", "nz")]
     lines = ["ply", "format binary_little_endian 1.0", _UP_COMMENT + up, f"element vertex {len(cloud)}", *properties]
     header = "\n".join([*lines, "end_header\n"]).encode()
     path.write_bytes(header + cloud.channels.astype("<f8").tobytes())

@@ -1,39 +1,65 @@
-"""GLB and 3MF, whose parts are placed by a scene graph."""
+"""Putting a scene's parts in their places, for glTF, 3MF and trimesh."""
 
-import zipfile
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from advshape.errors import InputError
-from advshape.formats.content import MAX_BYTES, Content, check_size
+from advshape.formats.content import Content, check_size
+from advshape.geometry.mesh import Floats
+
+MAX_PLACEMENTS = 1_000_000
 
 
-def read_glb(path: Path) -> Content:
-    with path.open("rb") as file:
-        start = file.read(20)
-        if not start.startswith(b"glTF"):
-            raise InputError("it doesn't start with 'glTF'.")
-        if int.from_bytes(start[8:12], "little") > path.stat().st_size:
-            raise InputError("it is cut short.")
-        description = file.read(int.from_bytes(start[12:16], "little"))
-    if b"KHR_draco_mesh_compression" in description or b"_meshopt_compression" in description:
-        raise InputError("its meshes are compressed (Draco or meshopt). Export it without compression.")
-    return _read(path, "glb", "y", skip_materials=True)
+class Part(NamedTuple):
+    points: NDArray[Any]
+    triangles: NDArray[Any] | None
+    """None for a cloud."""
+    placements: Floats
+    """[copies, 4, 4], for column vectors."""
+    normals: NDArray[Any] | None = None
 
 
-def read_3mf(path: Path) -> Content:
-    with zipfile.ZipFile(path) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-            raise InputError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GB.")
-    return _read(path, "3mf", "z")
+def check_placements(count: int) -> None:
+    if count > MAX_PLACEMENTS:
+        raise InputError(f"it places {count:,} parts or more; the limit is {MAX_PLACEMENTS:,}. Export it as one mesh.")
 
 
-def _read(path: Path, kind: str, up: str, **options: Any) -> Content:
-    import trimesh
+def assembled(parts: Iterable[Part], up: str | None) -> Content:
+    """The caller has checked the size of the whole."""
+    points = []
+    triangles = []
+    normals = []
+    start = 0
+    for part in parts:
+        linear = part.placements[:, :3, :3]
+        placed = part.points @ linear.transpose(0, 2, 1)
+        placed += part.placements[:, None, :3, 3]
+        points.append(placed.reshape(-1, 3))
+        if part.triangles is not None:
+            triangles.append(_placed_triangles(part.triangles, len(part.points), linear, start))
+        elif part.normals is not None:
+            normals.append((part.normals @ np.linalg.pinv(linear)).reshape(-1, 3))
+        start += len(points[-1])
+    if not points:
+        raise InputError("its scene holds no surfaces or points.")
+    if 0 < len(triangles) < len(points):
+        raise InputError("it holds both surfaces and a point cloud. Export only one of them.")
+    return Content(
+        np.concatenate(points), triangles, np.concatenate(normals) if len(normals) == len(points) else None, up
+    )
 
-    return from_trimesh(trimesh.load_scene(path, kind, process=False, **options))._replace(up=up)
+
+def _placed_triangles(triangles: NDArray[Any], vertices: int, linear: Floats, start: int) -> NDArray[np.int64]:
+    # Later, a stray index would land in another part and look right.
+    if triangles.size and not 0 <= triangles.min() <= triangles.max() < vertices:
+        raise InputError(f"a face refers to a vertex that is out of range: its part has {vertices}.")
+    copies = triangles + (start + vertices * np.arange(len(linear)))[:, None, None]
+    is_mirrored = np.linalg.det(linear) < 0
+    copies[is_mirrored] = copies[is_mirrored][..., ::-1]
+    return copies.reshape(-1, 3)
 
 
 def from_trimesh(geometry: Any) -> Content:
@@ -42,13 +68,12 @@ def from_trimesh(geometry: Any) -> Content:
     if hasattr(geometry, "graph"):
         nodes = (geometry.graph[node] for node in geometry.graph.nodes_geometry)
         placed = [(matrix, geometry.geometry[name]) for matrix, name in nodes]
-    check_size(
-        sum(len(part.vertices) for _, part in placed), sum(len(getattr(part, "faces", ())) for _, part in placed)
-    )
-    points, polygons, start = [np.empty((0, 3))], [], 0
+    parts = []
     for matrix, part in placed:
-        points.append(np.asarray(part.vertices) @ matrix[:3, :3].T + matrix[:3, 3])
-        if hasattr(part, "faces"):
-            polygons.append(np.asarray(part.faces) + start)
-        start += len(part.vertices)
-    return Content(np.concatenate(points), polygons)
+        if hasattr(part, "entities"):  # Lines, which have no surface.
+            continue
+        faces = np.asarray(getattr(part, "faces", ()), np.int64)
+        parts.append(Part(np.asarray(part.vertices), faces if len(faces) else None, matrix[None]))
+    faces_in_all = sum(len(part.triangles) for part in parts if part.triangles is not None)
+    check_size(sum(len(part.points) for part in parts), faces_in_all)
+    return assembled(parts, None)

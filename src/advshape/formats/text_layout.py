@@ -4,20 +4,13 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
 
 from advshape.errors import InputError
+from advshape.formats.columns import MAX_CHANNELS, Choice, chosen
+from advshape.formats.text_header import check_silent, named_columns
 
-_NAMES = {
-    "x": ("x", "easting", "east", "points0"),
-    "y": ("y", "northing", "north", "points1"),
-    "z": ("z", "elevation", "height", "points2"),
-    "nx": ("nx", "normalx", "xnormal", "normalsx", "normals0"),
-    "ny": ("ny", "normaly", "ynormal", "normalsy", "normals1"),
-    "nz": ("nz", "normalz", "znormal", "normalsz", "normals2"),
-}
-_UNIT = r"(?<=[\W_])(?:mm|cm|m|in|inch|ft|meters|metres)\b"
-_DECORATION = re.compile(rf"\(.*?\)|\[.*?\]|{_UNIT}|position|coord\w*|point(?!s)|pos|vertex|[\W_]")
+_COMMENT_MARK = re.compile(r"^\s*(#|//|%)\s*")
+_UNIT = re.compile(r"\([^\d()]*\)|\[[^\d\[\]]*\]")
 
 
 @dataclass(frozen=True)
@@ -30,6 +23,9 @@ class Dialect:
             return [cell.strip('"') for cell in line.split()]
         return [cell.strip() for cell in next(csv.reader([line], delimiter=self.separator, skipinitialspace=True), [])]
 
+    def separates(self, line: str) -> bool:
+        return self.separator is not None and self.separator in line
+
     def numeric_columns(self, line: str) -> tuple[int, ...]:
         return tuple(index for index, cell in enumerate(self.cells(line)) if number(cell) is not None)
 
@@ -38,9 +34,9 @@ class Dialect:
 class Layout:
     dialect: Dialect
     first_row: int
-    columns: tuple[int, ...]
-    """x, y and z, then any columns that may hold normals."""
-    named_normals: bool
+    columns: list[int]
+    is_settled: bool
+    """Whether `columns` are x, y, z and perhaps the normals; if not, they are those that hold numbers."""
 
 
 def number(cell: str) -> float | None:
@@ -51,67 +47,108 @@ def number(cell: str) -> float | None:
         return None
 
 
-def detect(lines: list[str]) -> Layout:
+def detect(lines: list[str], choice: Choice | None) -> Layout:
+    dialect, numeric = _dialect(lines)
+    if not numeric:
+        raise InputError("it has no rows of plain numbers in UTF-8 text; points need three columns: x, y and z.")
+    first = _first_row(lines, dialect, numeric)
+    rows = [dialect.cells(line) for line in lines[first:] if set(numeric[:3]) <= set(dialect.numeric_columns(line))]
+    if not choice and dialect.separator == "," and _has_split_decimals(rows, numeric):
+        raise InputError(
+            f"line {first + 1} seems to use commas both between and within numbers. Save it with semicolons."
+        )
+    headers = {index: _names(lines[index], dialect, rows[0]) for index in reversed(range(first))}
+    if rows[0] == [str(column) for column in range(len(rows[0]))]:
+        first += 1  # The header that pandas gives an array.
+    if choice:
+        return _chosen_layout(choice, dialect, headers, first, max(map(len, rows)))
+    widths = {len(row) for row in rows}
+    for index, names in headers.items():
+        columns = named_columns(names)
+        # In a sentence such as "points in x y z", a word's place is not its column's.
+        may_be_sentence = not dialect.separates(lines[index]) and len(widths) == 1 and len(names) not in widths
+        if columns and max(columns) < max(widths) and (min(columns) == 0 or not may_be_sentence):
+            return Layout(dialect, index + 1, columns, True)
+    if len(numeric) < 3:
+        _refuse_too_few(rows, numeric)
+    if dialect.separator:
+        unknown = [names for index, names in headers.items() if dialect.separates(lines[index])]
+    else:
+        unknown = [names for names in headers.values() if names][:1]
+    for names in unknown:
+        if _is_header(names, rows[0], numeric):
+            check_silent(names, numeric)
+    in_every_row = [column for column in numeric if column < min(widths)]
+    return Layout(dialect, first, in_every_row[:MAX_CHANNELS], False)
+
+
+def _dialect(lines: list[str]) -> tuple[Dialect, tuple[int, ...]]:
+    """And the columns that usually hold numbers."""
+
     def usual(dialect: Dialect) -> tuple[int, ...]:
         patterns = Counter(filter(None, map(dialect.numeric_columns, lines)))
         return max(patterns, key=lambda pattern: (patterns[pattern], len(pattern)), default=())
 
     # Commas come last and must do better, since they are also decimal marks.
-    dialects = [Dialect(separator) for separator in (";", "\t", "|", None, ",")]
-    dialect = next((d for d in dialects[:3] if len(usual(d)) >= 3), max(dialects, key=lambda d: len(usual(d))))
-    numeric = usual(dialect)
-    if len(numeric) < 3:
-        found = f"only {len(numeric)} column(s) of numbers" if numeric else "no rows of plain numbers in UTF-8 text"
-        raise InputError(f"it has {found}; points need three columns: x, y and z.")
-    matching = [index for index, line in enumerate(lines) if dialect.numeric_columns(line) == numeric]
-    rows = [dialect.cells(lines[index]) for index in matching]
-    if dialect.separator == "," and _has_split_decimals(rows, numeric):
-        raise InputError(
-            f"line {matching[0] + 1} seems to use commas both between and within numbers. Save it with semicolons."
-        )
-    first = matching[0]
-    for index in reversed(range(first)):
-        if named := _named_columns(lines[index], dialect, rows[0]):
-            return Layout(dialect, index + 1, named, len(named) == 6)
-    if rows[0] == [str(column) for column in range(len(rows[0]))]:
-        first, rows = first + 1, rows[1:] or rows  # The header that pandas gives an array.
-    columns = _unnamed_columns(rows, numeric)
-    if dialect.separator and first and len(columns) > 3:
-        names = dialect.cells(lines[first - 1])
-        if len(names) == len(rows[0]) and all(re.match(r"[^\W\d]\D*$", names[column]) for column in columns):
-            raise InputError(f"it is unclear which of {', '.join(names)} are the coordinates. Name them x, y and z.")
-    return Layout(dialect, first, columns, False)
+    numeric = {Dialect(separator): usual(Dialect(separator)) for separator in (";", "\t", "|", None, ",")}
+    best = max(numeric, key=lambda dialect: len(numeric[dialect]))
+    dialect = next((dialect for dialect in list(numeric)[:3] if len(numeric[dialect]) >= 3), best)
+    return dialect, numeric[dialect]
+
+
+def _first_row(lines: list[str], dialect: Dialect, numeric: tuple[int, ...]) -> int:
+    """The first usual row or, where rows differ in length, the first of those that lead up to it."""
+    patterns = [dialect.numeric_columns(line) for line in lines]
+    first = patterns.index(numeric)
+    is_ragged = len({len(pattern) for pattern in patterns[first:] if len(pattern) >= 3}) > 1
+    width = len(dialect.cells(lines[first]))
+    while first and patterns[first - 1][:3] == numeric[:3]:
+        if not is_ragged and len(dialect.cells(lines[first - 1])) != width:
+            break
+        first -= 1
+    return first
+
+
+def _names(line: str, dialect: Dialect, row: list[str]) -> list[str]:
+    line = _COMMENT_MARK.sub("", line)
+    if not dialect.separates(line):
+        names = Dialect(None).cells(re.sub("[,;]", " ", _UNIT.sub(" ", line)))
+    else:
+        names = dialect.cells(line)
+    # R and pandas leave the index column out of the header.
+    if len(list(filter(None, row))) == len(names) + 1 and row[0] in ("0", "1"):
+        return ["", *names]
+    return names
+
+
+def _is_header(names: list[str], row: list[str], numeric: tuple[int, ...]) -> bool:
+    """A spreadsheet gives a title as many cells as a header, but leaves them empty. An index may have no name."""
+    if any(row[len(names) :]) or any(names[len(row) :]) or len(names) <= numeric[-1]:
+        return False
+    words = [name for name in names[numeric[1] :] if name]
+    return bool(names[numeric[1]] and names[numeric[2]]) and all(number(word) is None for word in words)
+
+
+def _chosen_layout(choice: Choice, dialect: Dialect, headers: dict[int, list[str]], first: int, width: int) -> Layout:
+    wanted = {column.casefold() for column in choice if isinstance(column, str)}
+    if not wanted:
+        return Layout(dialect, first, chosen(choice, (), width), True)
+    titled = [names for names in headers.values() if any(names)]
+    names = max(titled, key=lambda names: len(wanted & {name.casefold() for name in names}), default=[])
+    # Units in brackets aren't part of the names that spaces separate.
+    plain = tuple(c if isinstance(c, int) or dialect.separator else _UNIT.sub("", c).strip() for c in choice)
+    return Layout(dialect, first, chosen(plain, names, width), True)
+
+
+def _refuse_too_few(rows: list[list[str]], numeric: tuple[int, ...]) -> None:
+    empty = [column for column in range(min(map(len, rows))) if not any(row[column] for row in rows)]
+    note = f", and its column {empty[0] + 1} is empty" if empty else ""
+    raise InputError(f"it has only {len(numeric)} column(s) of numbers{note}; points need three columns: x, y and z.")
 
 
 def _has_split_decimals(rows: list[list[str]], numeric: tuple[int, ...]) -> bool:
-    cells = [row[column] for row in rows for column in numeric]
+    cells = [row[column] for row in rows for column in numeric if column < len(row)]
     whole = all(re.fullmatch(r"-?\d+", cell) for cell in cells)
     return (
-        whole
-        and len(numeric) >= 6
-        and any(re.fullmatch(r"0\d+", row[column]) for row in rows for column in numeric[1:])
+        whole and len(numeric) >= 6 and any(re.fullmatch(r"0\d+", cell) for row in rows for cell in row[numeric[1] :])
     )
-
-
-def _named_columns(line: str, dialect: Dialect, row: list[str]) -> tuple[int, ...]:
-    line = re.sub(r"^\s*(#|//|%)\s*", "", line.lower())
-    if dialect.separator is None or dialect.separator not in line:
-        line, dialect = re.sub(r"\(.*?\)|\[.*?\]|[,;]", " ", line), Dialect(None)
-    names = [_DECORATION.sub("", cell) for cell in dialect.cells(line)]
-    # R and pandas leave the index column out of the header.
-    shift = int(len(list(filter(None, row))) == len(names) + 1 and row[0].isdecimal() and row[0] in ("0", "1"))
-    found = [next((names.index(name) + shift for name in known if name in names), None) for known in _NAMES.values()]
-    if None not in found[:2] and found[2] is None and len(names) == len(row):
-        raise InputError("its header names the columns x and y, but no z.")
-    columns = tuple(column for column in (found if None not in found else found[:3]) if column is not None)
-    return columns if len(columns) >= 3 and max(columns) < len(row) else ()
-
-
-def _unnamed_columns(rows: list[list[str]], numeric: tuple[int, ...]) -> tuple[int, ...]:
-    first = [row[numeric[0]] for row in rows]
-    is_index = all(cell.isdecimal() for cell in first) and all(int(a) < int(b) for a, b in pairwise(first))
-    if not is_index or len(rows) < 3:
-        return numeric
-    if len(numeric) == 3:
-        raise InputError("its first column is a row number, which leaves only two of the three columns x, y and z.")
-    return numeric[1:]
