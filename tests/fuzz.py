@@ -27,6 +27,8 @@ def seeds():
         "stl": [mesh.export(file_type=kind) for kind in ("stl", "stl_ascii")],
         "obj": [mesh.export(file_type="obj")],
         "ply": [mesh.export(file_type="ply", encoding=kind) for kind in ("ascii", "binary")],
+        "pcd": ["FIELDS x y z a b c\nSIZE 4 4 4 4 4 4\nTYPE F F F F F F\nPOINTS 40\nDATA ascii\n" + rows[0]],
+        "glb": [path.read_bytes() for path in sorted(Path(__file__).parent.glob("formats/data/*.glb"))],
         "csv": [rows[0], "x,y,z,nx,ny,nz\n" + rows[1], "title\n" + rows[2].replace(".", ",")],
     }
     return {kind: [file.encode() if isinstance(file, str) else file for file in files] for kind, files in found.items()}

@@ -8,12 +8,13 @@ import pypcd4
 import pytest
 import torch
 import trimesh
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import advshape
 from advshape.formats import ply
 from advshape.formats.clouds import save_cloud
+from advshape.geometry.axes import to_z_up
 from advshape.geometry.cloud import Cloud
 from advshape.geometry.mesh import unit
 
@@ -83,19 +84,6 @@ def test_meshes_that_are_cut_short_are_refused(name, share, tmp_path):
         load(tmp_path, name, MESH_FILES[name][: int(share * len(MESH_FILES[name]))])
 
 
-@settings(max_examples=150)
-@given(st.sampled_from(list(MESH_FILES)[:7]), st.floats(0, 1), st.integers(0, 6), st.binary(max_size=6))
-def test_a_damaged_file_gives_a_usable_shape_or_a_message(name, place, removed, added):
-    content, start = MESH_FILES[name], int(place**3 * len(MESH_FILES[name]))
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            shape = load(folder, name, content[:start] + added + content[start + removed :])
-        except advshape.InputError as error:
-            assert name in str(error)
-        else:
-            assert np.isfinite(shape.frame.points(shape.points)).all()
-
-
 @given(st.integers(0, 999), st.sampled_from([".ply", ".npy", ".xyz", ".csv"]), st.sampled_from([0, 5e6]))
 def test_written_clouds_read_back_also_at_survey_coordinates(seed, suffix, offset):
     points = np.random.default_rng(seed).normal(size=(50, 3)) + offset
@@ -109,6 +97,26 @@ def test_our_ply_keeps_its_normals_and_up_axis(tmp_path):
     shape = advshape.load_shape(tmp_path / "a.ply")
     assert shape.normals == pytest.approx(unit(POINTS))
     assert (shape.up, advshape.load_shape(tmp_path / "a.ply", up="x").up) == ("y", "x")
+
+
+@pytest.mark.parametrize("up", ["x", "y", "z", "-x", "-y", "-z"])
+def test_each_up_axis_is_a_rotation_that_our_ply_records(up, tmp_path):
+    direction = np.eye(3)["xyz".index(up[-1])] * (-1 if up.startswith("-") else 1)
+    assert (to_z_up(up) @ direction).tolist() == [0, 0, 1]
+    assert np.linalg.det(to_z_up(up)) == pytest.approx(1)
+    save_cloud(tmp_path / "a.ply", Cloud(POINTS, unit(POINTS)), up)
+    assert advshape.load_shape(tmp_path / "a.ply").up == up
+
+
+def test_a_chair_with_y_down_stands_upright(data, victim):
+    assert advshape.classify(victim, data / "user_files/more/y_down.ply", up="-y").label == "chair"
+
+
+def test_columns_are_not_ignored_where_there_are_none(tmp_path):
+    (tmp_path / "a.stl").write_bytes(MESH_FILES["a.STL"])
+    for source in (tmp_path / "a.stl", "chair", BOX):
+        with pytest.raises(advshape.InputError, match="Leave out --columns"):
+            advshape.load_shape(source, columns="1,2,3")
 
 
 @pytest.mark.parametrize(("order", "name"), [("<", "little"), (">", "big")])
