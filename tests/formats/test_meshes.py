@@ -102,3 +102,12 @@ def test_a_mirrored_part_of_a_scene_in_memory_keeps_its_volume():
     scene = trimesh.Scene()
     scene.add_geometry(BOX, transform=np.diag([-1.0, 1, 1, 1]))
     assert advshape.load_shape(scene).mesh.volume == pytest.approx(6)
+
+
+@pytest.mark.parametrize("corner", ["{}", "{}/1", "{}//1", "{}/1/1"])
+@pytest.mark.parametrize("last", ["", "f 1 1 1 1\n"])
+def test_long_runs_of_obj_faces_with_textures_and_negative_indices(corner, last, load):
+    mesh = BOX.subdivide()
+    vertices = "".join(f"v {x} {y} {z} 0.5 0.5 0.5\n" for x, y, z in mesh.vertices)
+    faces = "".join(f"f {' '.join(map(corner.format, face))}\n" for face in mesh.faces - len(mesh.vertices))
+    assert load("a.obj", (vertices + faces + last) * 2).mesh.volume == pytest.approx(12)

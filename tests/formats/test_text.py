@@ -90,6 +90,7 @@ def test_normals_are_found(text, tmp_path):
         ("x,y,z,intensity\n" + lines("{x},,{z},7"), "column 2, which should hold y, is empty"),
         (lines("{x},{y},,0.5"), "column 3, among the coordinates, is empty"),
         (lines("{x},,{z}"), "column 2 is empty"),
+        ("about 1.5,2.5,3.5\n" + lines("{x},{y},{z}"), "line 1"),
         ("x,y,z\nabout 1,2,3\n" + lines("{x},{y},{z}"), "line 2"),
         (lines("{x:.3f},{y:.3f},{z:.3f}").replace(".", ","), "commas both"),
         (lines("{x} {y} {z}") + "1.0 2.0 oops\n", "line 61"),

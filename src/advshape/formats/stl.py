@@ -1,10 +1,9 @@
 """STL. A binary file may start with "solid", so its length decides, not its first word."""
 
-import codecs
 import os
 import re
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 import numpy as np
 
@@ -16,9 +15,9 @@ _HEADER = 84
 _RECORD = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 _SIGNATURE = b"advshape: millimetres, Z up"
 _BLOCK_BYTES = 1 << 22
-_VERTEX = re.compile(rb"vertex\s+([-+.\dni]\S*\s+\S+\s+\S+)")
-_END_OF_LOOP = re.compile(rb"end\s*loop")
-_END_OF_SOLID = re.compile(rb"end\s*solid")
+_VERTEX = re.compile(r"vertex\s+([-+.\dni]\S*\s+\S+\s+\S+)")
+_END_OF_LOOP = re.compile(r"end\s*loop")
+_END_OF_SOLID = re.compile(r"end\s*solid")
 _TEXT = PADDING + bytes(range(32, 127))
 
 
@@ -30,7 +29,8 @@ def read(path: Path) -> Content:
             faces = _face_count(file, int.from_bytes(header[80:], "little"), path.stat().st_size - _HEADER)
             points = np.fromfile(path, _RECORD, faces, offset=_HEADER)["corners"].reshape(-1, 3)
         else:
-            points = _text_corners(file)
+            with path.open(encoding="utf-8-sig", errors="replace") as text:
+                points = _text_corners(text)
     ours = header.startswith(_SIGNATURE)
     return Content(points, [np.arange(len(points)).reshape(-1, 3)], up="z" if ours else None, in_millimetres=ours)
 
@@ -50,17 +50,16 @@ def _face_count(file: BinaryIO, declared: int, size: int) -> int:
     return held
 
 
-def _text_corners(file: BinaryIO) -> np.ndarray:
-    file.seek(0)
-    text = file.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8).lower()
-    if not text.lstrip().startswith(b"solid"):
+def _text_corners(file: TextIO) -> np.ndarray:
+    text = file.read(_BLOCK_BYTES).lower()
+    if not text.lstrip().startswith("solid"):
         raise InputError("it is neither a binary nor a text STL file.")
     tables = []
     faces = 0
     while loops := [found.end() for found in _END_OF_LOOP.finditer(text)]:
         faces += len(loops)
         check_size(faces=faces)
-        rows = _VERTEX.findall(text[: loops[-1]].replace(b",", b"."))
+        rows = _VERTEX.findall(text[: loops[-1]].replace(",", "."))
         if len(rows) != 3 * len(loops):
             raise InputError("it has a facet without exactly three vertices.")
         tables.append(np.loadtxt(rows, ndmin=2))

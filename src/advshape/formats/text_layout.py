@@ -97,14 +97,20 @@ def _dialect(lines: list[str]) -> tuple[Dialect, tuple[int, ...]]:
 
 
 def _first_row(lines: list[str], dialect: Dialect, numeric: tuple[int, ...]) -> int:
-    """The first usual row or, where rows differ in length, the first of those that lead up to it."""
+    """The first usual row, or the first of the rows of another length or with one bad cell that lead up to it."""
     patterns = [dialect.numeric_columns(line) for line in lines]
     first = patterns.index(numeric)
     is_ragged = len({len(pattern) for pattern in patterns[first:] if len(pattern) >= 3}) > 1
     width = len(dialect.cells(lines[first]))
-    while first and patterns[first - 1][:3] == numeric[:3]:
-        if not is_ragged and len(dialect.cells(lines[first - 1])) != width:
-            break
+
+    def is_row(index: int) -> bool:
+        cells = dialect.cells(lines[index])
+        if patterns[index][:3] == numeric[:3]:
+            return is_ragged or len(cells) == width
+        has_fractions = any(not cells[column].isdecimal() for column in patterns[index])
+        return len(cells) == width and has_fractions and len(set(numeric) - set(patterns[index])) == 1
+
+    while first and is_row(first - 1):
         first -= 1
     return first
 
