@@ -39,11 +39,11 @@ def pcd(encoding):
     return write
 
 
-def las(points):
+def las(points, compress=False):
     survey = laspy.create()
     survey.header.scales = [1e-5] * 3
     survey.x, survey.y, survey.z = points.T.astype(float)
-    return written(survey.write)
+    return written(lambda file: survey.write(file, do_compress=compress))
 
 
 def text(**options):
@@ -65,6 +65,7 @@ CLOUD_WRITERS = {
     "cloud.ply": lambda points: exported("ply")(trimesh.PointCloud(points)),
     "cloud.glb": lambda points: exported("glb")(trimesh.PointCloud(points)),
     "a.las": las,
+    "a.laz": lambda points: las(points, compress=True),
     "a.xyz": text(),
     "a.csv": text(delimiter=",", header="x,y,z"),
     "a.bin": lambda points: np.pad(points, [(0, 0), (0, 1)]).tobytes(),

@@ -83,6 +83,15 @@ def test_a_survey_with_too_low_a_count_is_refused(load, points):
         load("a.las", file)
 
 
+def test_a_laz_that_claims_billions_of_chunks_is_refused(load, points):
+    file = bytearray(saved(survey(points, 3).write, do_compress=True))
+    (points_start,) = struct.unpack_from("<I", file, 96)
+    (table,) = struct.unpack_from("<q", file, points_start)
+    struct.pack_into("<I", file, table + 4, 2**32 - 1)
+    with pytest.raises(InputError, match="compressed points are damaged"):
+        load("a.laz", file)
+
+
 def sweep(points, width):
     others = np.random.default_rng(1).random((len(points), width - 3))
     return np.hstack([points, others]).astype("<f4").tobytes()

@@ -12,14 +12,29 @@ _LOW_NOISE = 7
 _HIGH_NOISE = 18
 """Only from point format 6 on; before that the class is reserved."""
 _CHUNK_BYTES = 1 << 24
+_UNCHUNKED = b"\1\0"
+"""The compressor of the oldest LAZ files, which have no table of chunks."""
+_DAMAGED = "its compressed points are damaged or cut short."
 
 
 def read(path: Path) -> Content:
     _check_record_count(path)
-    with laspy.open(path, read_evlrs=False) as reader:
+    try:
+        return _read(path)
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":  # lazrs raises it, but doesn't export it.
+            raise
+        raise InputError(_DAMAGED) from error
+
+
+def _read(path: Path) -> Content:
+    # The parallel decoder allocates whatever a chunk claims, and aborts the process if that fails.
+    with laspy.open(path, read_evlrs=False, laz_backend=laspy.LazBackend.Lazrs) as reader:
         header = reader.header
         check_size(header.point_count)
-        if not header.are_points_compressed:
+        if header.are_points_compressed:
+            _check_chunk_count(header, path)
+        else:
             _check_length(header, path.stat().st_size)
         noise = [_LOW_NOISE, _HIGH_NOISE] if header.point_format.id >= 6 else [_LOW_NOISE]
         points = np.empty((header.point_count, 3))
@@ -47,6 +62,24 @@ def _check_record_count(path: Path) -> None:
     records = int.from_bytes(start[100:104], "little")
     check_whole(path.stat().st_size, points_start, "bytes of header")
     check_whole(points_start // 54, records, "variable-length records")
+
+
+def _check_chunk_count(header: laspy.LasHeader, path: Path) -> None:
+    """The decoder makes room for the table of chunks before it reads it."""
+    if any(record.record_data.startswith(_UNCHUNKED) for record in header.vlrs.get("LasZipVlr")):
+        return
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(header.offset_to_point_data)
+        table = int.from_bytes(file.read(8), "little", signed=True)
+        if table <= header.offset_to_point_data:  # A writer that can't seek puts the table's place at the end.
+            file.seek(size - 8)
+            table = int.from_bytes(file.read(8), "little", signed=True)
+        if not header.offset_to_point_data < table <= size - 8:
+            raise InputError(_DAMAGED)
+        file.seek(table + 4)
+        if int.from_bytes(file.read(4), "little") > header.point_count + 1:
+            raise InputError(_DAMAGED)
 
 
 def _check_length(header: laspy.LasHeader, size: int) -> None:
