@@ -10,7 +10,7 @@ from advshape.errors import InputError, unknown_name
 from advshape.plugins import checked, listed
 
 DEFAULT_SIZE_MM = 100.0
-Axis = Literal["x", "y", "z"]
+Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
 
 
 def option(default: Any, about: str, *flags: str, metavar: str | None = None) -> Any:
@@ -48,6 +48,7 @@ class TrialOptions(Options):
     """How each object is read, made, measured and judged."""
 
     up: Axis | None = option(None, "the input's up axis (default: the format's, or z)")
+    columns: Any = option(None, "a table's x, y and z, by name or by number from 1", metavar="X,Y,Z")
     seed: int = option(0, "default: 0")
     budget: float | None = option(None, "default: the method's; for surface and knn, 0.1 of the radius")
     heading: Literal["any", "fixed"] | None = option(None, "default: any, if the model tolerates turns")
@@ -58,6 +59,7 @@ class TrialOptions(Options):
     protocol: Literal["physical", "benchmark"] = option("physical", "default: physical")
     conditions: Any = option((), f"of {', '.join(CONDITIONS)} (default: all that apply)", metavar="A,B")
     points_only: bool = option(False, "make no meshes")
+    draws: int | None = option(None, "for each verdict (default: 16, or fewer once the outcome is clear)", metavar="N")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -68,6 +70,8 @@ class TrialOptions(Options):
             raise InputError("the budget must be a positive number.")
         if self.size_mm is not None and not 5 <= self.size_mm <= 100_000:
             raise InputError("the size must be between 5 and 100,000 mm.")
+        if self.draws is not None and not 4 <= self.draws <= 1024:
+            raise InputError("--draws must be between 4 and 1,024.")
         if self.tilt is not None and not 0 <= self.tilt <= 180:
             raise InputError("--tilt is an angle from 0 to 180 degrees.")
         if "tilted" in self.conditions and not self.tilt:
@@ -119,16 +123,17 @@ class AttackOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluationOptions(Options):
-    methods: Any = option(
-        None, "attacks, or none (default: surface, or knn for points)", "--methods", "--method", metavar="A,B"
-    )
+    methods: Any = option(None, "attacks, or none (default: standard)", "--methods", "--method", metavar="A,B")
     targets: Any = option(
         None, "none (default), likely, random, file, or classes", "--targets", "--target", metavar="A,B"
     )
     split: Literal["test", "train", "all"] = option("test", "default: test")
     per_class: int | None = option(None, "only the first N objects of each class", metavar="N")
+    only: Any = option(None, "only these classes", metavar="CLASS,...")
     transfer: bool = option(False, "judge each attack on the other models too")
-    adversarial: Any = option(None, "judge another tool's attacks on the data set", metavar="FILE.npz")
+    adversarial: Any = option(None, "judge another tool's clouds, or a run's kept solids", metavar="FILE.npz|RUN")
+    keep_solids: bool = option(False, "keep each solid's STL files")
+    baseline: Any = option(None, "exit with 3 if the model is less robust than in that run", metavar="RUN")
     min_robust_accuracy: float | None = option(None, "exit with 3 below this", metavar="FRACTION")
     allow_low_accuracy: bool = option(False, "go on though the model gets most objects wrong")
 
@@ -138,6 +143,10 @@ class EvaluationOptions(Options):
             raise InputError("--per-class must be at least 1.")
         if not 0 <= (self.min_robust_accuracy or 0) <= 1:
             raise InputError("--min-robust-accuracy is a fraction from 0 to 1.")
+
+    @property
+    def has_gate(self) -> bool:
+        return self.min_robust_accuracy is not None or self.baseline is not None
 
 
 @dataclass(frozen=True, kw_only=True)

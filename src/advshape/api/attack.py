@@ -34,6 +34,8 @@ def attack(
     protocol: Literal["physical", "benchmark"] = "physical",
     size_mm: float | None = None,
     printable: bool = True,
+    draws: int | None = None,
+    columns: str | Sequence[int | str] | None = None,
     up: Axis | None = None,
     seed: int = 0,
     progress: bool = False,
@@ -44,7 +46,7 @@ def attack(
     """
     arguments = locals().copy()
     sources, is_single = as_batch(shapes)
-    arguments["shapes"] = [load_shape(source, up) for source in sources]
+    arguments["shapes"] = [load_shape(source, up, columns) for source in sources]
     results = {}
     with closing(attack_each(**arguments)) as outcomes:
         for index, outcome in outcomes:
@@ -75,6 +77,8 @@ def attack_each(
     protocol: Literal["physical", "benchmark"] = "physical",
     size_mm: float | None = None,
     printable: bool = True,
+    draws: int | None = None,
+    columns: str | Sequence[int | str] | None = None,
     up: Axis | None = None,
     seed: int = 0,
     progress: bool = False,

@@ -1,6 +1,6 @@
 """`classify`: what the victim says about shapes as they are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,12 +35,13 @@ def classify(
     defenses: Any = None,
     calibration: AnyPath | None = None,
     up: Axis | None = None,
+    columns: str | Sequence[int | str] | None = None,
     seed: int = 0,
 ) -> Prediction | list[Prediction]:
     """A `Prediction` for one shape, or a list of them for several."""
     predict = predictor(victim, defenses, calibration, TrialOptions.of(locals()))
     sources, is_single = as_batch(shapes)
-    predictions = [predict(load_shape(source, up)) for source in sources]
+    predictions = [predict(load_shape(source, up, columns)) for source in sources]
     return predictions[0] if is_single else predictions
 
 

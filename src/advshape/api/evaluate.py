@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from advshape.api.inputs import AnyPath
 from advshape.catalogue import DEFAULT_MODEL, PAPER_MODELS
-from advshape.errors import InputError
 from advshape.options import Axis, EvaluationOptions, PaperOptions, RunOptions, SearchOptions, TrialOptions
 from advshape.paper.protocol import run_protocol
 from advshape.runs.evaluation import run_evaluation
@@ -14,7 +13,7 @@ from advshape.runs.outputs import Evaluation
 
 
 def evaluate(
-    dataset: AnyPath | None = None,
+    dataset: Any = None,
     out: AnyPath = "out",
     *,
     models: Any = DEFAULT_MODEL,
@@ -25,6 +24,8 @@ def evaluate(
     transfer: bool = False,
     surrogates: Any = None,
     adversarial: AnyPath | None = None,
+    keep_solids: bool = False,
+    baseline: AnyPath | None = None,
     budget: float | None = None,
     steps: int | None = None,
     heading: Literal["any", "fixed"] | None = None,
@@ -35,8 +36,11 @@ def evaluate(
     protocol: Literal["physical", "benchmark"] | None = None,
     size_mm: float | None = None,
     printable: bool = True,
+    draws: int | None = None,
+    columns: str | Sequence[int | str] | None = None,
     split: Literal["test", "train", "all"] = "test",
     per_class: int | None = None,
+    only: str | Sequence[str] | None = None,
     min_robust_accuracy: float | None = None,
     allow_low_accuracy: bool = False,
     up: Axis | None = None,
@@ -49,14 +53,13 @@ def evaluate(
     """Run the jobs that `out` doesn't hold yet, and write its tables.
 
     Models, methods, targets, defences and surrogates are each a list, or names between commas.
-    With `adversarial` and no data set, this is just the accuracy on those clouds.
+    The data set is a path, a tuple of clouds and their labels, or a PyTorch `Dataset`. It may be left out if
+    `adversarial` is a run with kept solids; for a file of clouds, that gives just the accuracy on them.
     """
-    protocol = protocol or ("benchmark" if adversarial else "physical")
+    protocol = protocol or ("benchmark" if adversarial and not Path(adversarial).is_dir() else "physical")
     arguments = locals()
-    if (source := dataset or adversarial) is None:
-        raise InputError("name a data set.")
     return run_evaluation(
-        Path(source),
+        dataset,
         Path(out),
         models,
         EvaluationOptions.of(arguments),

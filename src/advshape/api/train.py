@@ -1,6 +1,7 @@
 """`train`: from a data set to a model file."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -40,6 +41,7 @@ def train(
     reach: float | None = None,
     search_steps: int | None = None,
     up: Axis | None = None,
+    columns: str | Sequence[int | str] | None = None,
     seed: int = 0,
     device: str | None = None,
     overwrite: bool = False,
@@ -63,7 +65,7 @@ def train(
     check_not_inputs([out], [dataset, start and start.victim.name])
     if out.is_dir() or (out.exists() and not overwrite):
         raise InputError(f"{out} exists. Choose another file name, or pass --overwrite to replace a model.")
-    data = open_dataset(Path(dataset), "all", up)
+    data = open_dataset(Path(dataset), "all", up, columns=columns)
     if not data.has_known_up:
         log.info(for_caller("Z up assumed for files that don't give their up axis; --up says otherwise."))
     cache = out.parent / ".advshape-samples"

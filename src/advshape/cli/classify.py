@@ -13,7 +13,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("shapes", nargs="+", metavar="SHAPE", help="files, or samples")
     options.add(parser, SearchOptions, "defenses")
     options.add(parser, AttackOptions, "calibration")
-    options.add(parser, TrialOptions, "up", "seed")
+    options.add(parser, TrialOptions, "up", "columns", "seed")
     options.add_model(parser)
 
 
@@ -27,7 +27,7 @@ def run(args: Namespace) -> int:
     assumed = []
 
     def work(name: str) -> Prediction:
-        shape = load_shape(name, args.up)
+        shape = load_shape(name, args.up, args.columns)
         assumed.append(shape.up is None)
         prediction = predict(shape)
         line = f"{name}: {prediction.label} ({prediction.probability:.1%})"

@@ -26,4 +26,4 @@ def run(args: Namespace) -> int:
     models = options.victims_from(args, DEFAULT_MODEL)
     done = evaluate(args.dataset, args.out, models=models, progress=True, **options.given(args, *_OPTIONS))
     status = show_evaluation(done, args.json)
-    return status if done.summary.get("gate", {"passed": True})["passed"] else 3
+    return status if done.passed else 3

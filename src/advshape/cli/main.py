@@ -48,6 +48,17 @@ def _parser() -> ArgumentParser:
     return parser
 
 
+def _with_axes_joined(words: Sequence[str]) -> list[str]:
+    """argparse would take the -y of `--up -y` for an option."""
+    joined: list[str] = []
+    for word in words:
+        if word.lower() in ("-x", "-y", "-z") and joined and joined[-1] in ("--up", "--model-up"):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
+
+
 def program() -> NoReturn:
     status = main()
     if "igl" in sys.modules:  # At exit, it prints pages about any of its objects that a reference cycle still holds.
@@ -57,7 +68,7 @@ def program() -> NoReturn:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
+    args = _parser().parse_args(_with_axes_joined(sys.argv[1:] if argv is None else argv))
     # PyTorch's idle workers would otherwise spin on the cores that the kernels need.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     gc.set_threshold(50_000)  # Imports make a million objects, which the collector would scan again and again.

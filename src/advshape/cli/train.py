@@ -15,7 +15,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--out", required=True, metavar="FILE", help="the model file to write (.safetensors)")
     options.add(parser, TrainingSettings)
-    options.add(parser, TrialOptions, "up", "seed")
+    options.add(parser, TrialOptions, "up", "columns", "seed")
     options.add(parser, RunOptions, "overwrite")
     about = f"a model to fine-tune (default: none, or {DEFAULT_MODEL} to harden)"
     options.add_model(parser, "--start-from", about=about)

@@ -44,7 +44,8 @@ def _files(folder: Path) -> list[_File]:
         if (subfolder / "run.json").exists():  # Results, which were written beside the classes.
             continue
         for path in _visible(subfolder.rglob("*"), folder):
-            if path.suffix.lower() in READERS and path.is_file():
+            is_buffer = path.suffix.lower() == ".bin" and any(path.parent.glob("*.gltf"))
+            if path.suffix.lower() in READERS and path.is_file() and not is_buffer:
                 label, split = _label_and_split(path.relative_to(folder).parts[:-1])
                 files += [_File(path, label, split or listed.get(path.stem))] if label else []
     if not files:

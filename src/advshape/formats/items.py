@@ -1,13 +1,15 @@
 """A data set's objects, which are read only when they are needed and can be sent to another machine."""
 
 import hashlib
+import io
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,9 +25,18 @@ class Packed(NamedTuple):
     name: str
     content: bytes | np.ndarray
     up: str | None
+    columns: Any = None
+
+    @classmethod
+    def of(cls, shape: Shape) -> "Packed":
+        arrays: dict[str, Any] = {"points": shape.points, "faces": shape.faces, "normals": shape.normals}
+        np.savez(written := io.BytesIO(), **{name: array for name, array in arrays.items() if array is not None})
+        return cls(f"{shape.name}.npz", written.getvalue(), shape.up)
 
     @classmethod
     def from_file(cls, path: Path, name: str, up: str | None) -> "Packed":
+        if path.suffix.lower() == ".gltf":  # Its geometry may lie in other files.
+            return cls.of(load_shape(path, up))
         try:
             if path.stat().st_size > MAX_BYTES:
                 raise InputError(f"it is larger than the limit of {MAX_BYTES >> 30} GB.")
@@ -41,10 +52,10 @@ class Packed(NamedTuple):
     def shape(self) -> Shape:
         try:
             if not isinstance(self.content, bytes):
-                return replace(load_shape(self.content, self.up), name=self.name)
+                return replace(load_shape(self.content, self.up, self.columns), name=self.name)
             with TemporaryDirectory() as folder:
-                (path := Path(folder, f"shape{Path(self.name).suffix}")).write_bytes(self.content)
-                return replace(load_shape(path, self.up), name=self.name, file=self.name)
+                (path := Path(folder, Path(self.name).name)).write_bytes(self.content)
+                return replace(load_shape(path, self.up, self.columns), name=self.name, file=self.name)
         except InputError as error:
             raise InputError(str(error.__cause__ or error)) from error
 
@@ -74,6 +85,15 @@ class Dataset:
     is_open_scans: bool = False
     left_out: Sequence[Item] = ()
     """Of classes that the model doesn't have."""
+
+    def read_with(self, **settings: Any) -> Self:
+        """With another `up` or `columns` for every object."""
+
+        def changed(item: Item) -> Packed:
+            return item.read()._replace(**settings)
+
+        items = [item._replace(read=partial(changed, item)) for item in self.items]
+        return replace(self, items=items, has_known_up=self.has_known_up or "up" in settings)
 
     def known_to(self, classes: Sequence[str]) -> Self:
         """Labelled with the model's names, which may differ in case and in their separators."""

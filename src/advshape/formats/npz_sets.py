@@ -9,8 +9,8 @@ import numpy as np
 
 from advshape.atomic import replacing
 from advshape.errors import InputError
-from advshape.formats.content import MAX_BYTES
 from advshape.formats.items import Dataset, Item, Packed, class_names
+from advshape.formats.npz import open_npz
 
 
 def open_split(path: Path, split: str, up: str | None, numbered: Sequence[str]) -> Dataset:
@@ -39,16 +39,13 @@ def open_split(path: Path, split: str, up: str | None, numbered: Sequence[str]) 
 
 def _read(path: Path) -> dict[str, np.ndarray]:
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            if archive.zip and sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
-                raise ValueError(f"it unpacks to more than {MAX_BYTES >> 30} GB")
-            return {
-                key: archive[key]
-                for key in archive.files
-                if key.endswith(("t_pc", "n_pc", "_label", "classes", "evaluated"))
-            }
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: not a readable .npz file of plain arrays ({error}).") from error
+        with open_npz(path) as archive:
+            wanted = (
+                name for name in archive.names if name.endswith(("t_pc", "n_pc", "_label", "classes", "evaluated"))
+            )
+            return {name: archive.read(name) for name in wanted}
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
 
 
 def write(path: Path, clouds: Iterable[np.ndarray], shape: tuple[int, int], others: Mapping[str, np.ndarray]) -> None:

@@ -40,16 +40,23 @@ class Judge:
         self._rng_for = rng_for
         self._measurements: dict[tuple[str, str, Inputs], Measurement] = {}
 
-    def verdict(self, model: Model, condition: str, draws: int = DRAWS) -> Verdict:
+    def verdict(self, model: Model, condition: str, draws: int | None = DRAWS) -> Verdict:
+        """With None, half of the usual draws are enough if they all show the model wrong. To hold takes all."""
         if self._conditions[condition].needs_solid and not all(each.mesh for each in self._specimens.values()):
             return NOT_EVALUATED
-        control, shown = (self.answers(model, condition, which, draws) for which in self._specimens)
-        return decide(model.about.classes, self._goal, control, shown)
+        classes = model.about.classes
+        first = [self.answers(model, condition, which, draws or DRAWS // 2) for which in self._specimens]
+        verdict = decide(classes, self._goal, *first)
+        is_clear = verdict.clean_accuracy == 0 or (verdict.clean_accuracy, verdict.success) == (1, 1)
+        if draws or is_clear or verdict.draws == 1:
+            return verdict
+        more = [self.answers(model, condition, which, DRAWS // 2, "more") for which in self._specimens]
+        return decide(classes, self._goal, *map(Answers.joined, first, more))
 
-    def answers(self, model: Model, condition: str, which: str, draws: int = DRAWS) -> Answers:
+    def answers(self, model: Model, condition: str, which: str, draws: int = DRAWS, stream: str = "judge") -> Answers:
         """`which` is "clean" or "adversarial"."""
         measurement = self.measurement(condition, which, model.about.inputs)
-        return ask(model, measurement, draws, self._rng_for(f"judge {condition}"))
+        return ask(model, measurement, draws, self._rng_for(f"{stream} {condition}"))
 
     def measurement(self, condition: str, which: str, inputs: Inputs) -> Measurement:
         key = condition, which, inputs

@@ -37,6 +37,9 @@ class Answers(NamedTuple):
         odds = np.exp(self.logits - self.logits.max(1, keepdims=True), dtype=float)
         return (odds / odds.sum(1, keepdims=True)).mean(0)
 
+    def joined(self, other: "Answers") -> "Answers":
+        return Answers(np.concatenate([self.logits, other.logits]), np.concatenate([self.alarms, other.alarms]))
+
     def ranking(self, names: Sequence[str]) -> dict[str, float]:
         """The probabilities by name, the likeliest first."""
         probabilities = self.probabilities

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
-_Z_95, _Z_ONE_SIDED = 1.96, 1.645
+_Z_95 = 1.96
 
 
 def rate(values: Iterable[float]) -> dict[str, Any]:
@@ -26,8 +27,8 @@ def rate(values: Iterable[float]) -> dict[str, Any]:
 
 
 def clearly_above(differences: Sequence[float], least: float) -> bool:
-    """Whether differences between two rates on the same objects exceed `least`, and are more than chance."""
+    """Whether differences between two rates on the same objects exceed `least`, and chance, by a t-test at 5%."""
     if len(differences) < 2:
         return False
-    mean, error = np.mean(differences), np.std(differences, ddof=1) / np.sqrt(len(differences))
-    return bool(mean > max(least, _Z_ONE_SIDED * error))
+    error = np.std(differences, ddof=1) / np.sqrt(len(differences))
+    return bool(np.mean(differences) > max(least, stdtrit(len(differences) - 1, 0.95) * error))

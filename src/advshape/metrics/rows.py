@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from advshape.catalogue import NONE
 from advshape.judge.verdict import NOT_EVALUATED, Verdict, deciding
@@ -52,6 +52,8 @@ class Row:
     printable: bool | None = None
     steps: int | None = None
     seconds: float | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    """Such as the `stage` of a cascade that it came from."""
     points: int = 0
     """In the cloud that is exported; 0 if there is none."""
     error: str | None = None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from advshape.catalogue import NONE
-from advshape.judge.verdict import OUTCOMES, Verdict, worst
+from advshape.judge.verdict import NOT_EVALUATED, OUTCOMES, Verdict, worst
 from advshape.metrics.rates import clearly_above, rate
 from advshape.metrics.rows import CleanRow, Row, Setting, grouped
 
@@ -25,7 +25,7 @@ def summarise(clean: Sequence[CleanRow], rows: Sequence[Row]) -> dict[str, Any]:
         "attacks": [_attack(setting, group) for setting, group in by_setting.items()],
         "results": [entry for setting, group in by_setting.items() for entry in _results(setting, group)],
         "worst_case": list(_worst_cases(rows)),
-        "masked_gradients": list(_masking(by_setting)),
+        "masked_gradients": [*_masking(by_setting), *_masking_within_standard(by_setting)],
         "curves": [_curve(setting, group) for setting, group in by_setting.items() if group[0].constraint == "surface"],
     }
 
@@ -44,8 +44,11 @@ def tally(verdicts: Sequence[Verdict]) -> Entry:
 
 def robust_to_all(rows: Sequence[Row], defense: str) -> Entry:
     """An object counts only if it holds against every attack that was judged behind the defence."""
-    by_object = [[row.deciding(defense) for row in group] for group in grouped(rows, lambda row: row.object).values()]
-    verdicts = [worst(each, max(each, key=lambda verdict: not verdict.is_robust)) for each in by_object]
+    verdicts = []
+    for group in grouped(rows, lambda row: row.object).values():
+        # An attack that had no work to do is no gap, if another did the work.
+        each = [row.deciding(defense) for row in group if row.error or row.deciding(defense).outcome != "not_evaluated"]
+        verdicts.append(worst(each, max(each, key=lambda verdict: not verdict.is_robust, default=NOT_EVALUATED)))
     missing = sum(verdict.outcome == "not_evaluated" for verdict in verdicts)
     return {"robust_accuracy": _robust_accuracy(verdicts), "not_evaluated": missing}
 
@@ -98,6 +101,7 @@ def _attack(setting: Setting, rows: list[Row]) -> Entry:
             for name, found in reduced.items()
         },
         "printable": rate(printable),
+        "broken_by_stage": Counter(_stages(rows)),
         "mean_seconds": float(np.mean(seconds)) if seconds else None,
     }
 
@@ -118,6 +122,8 @@ def _worst_cases(rows: Sequence[Row]) -> Iterator[Entry]:
             settings = {row.setting for row in judged}
             about = {
                 "attacks": len(settings),
+                "methods": list(dict.fromkeys(row.setting.method for row in judged)),
+                "is_standard": any(_is_standard(setting, defense) for setting in settings),
                 "knew_defense": any(s.known == defense for s in settings) if defense != NONE else None,
             }
             yield {
@@ -163,8 +169,28 @@ def _knows_less(rival: Row, row: Row) -> str | None:
     return other.method if _is_blind(other) else "the unaware attack"
 
 
+def _masking_within_standard(by_setting: dict[Setting, list[Row]]) -> Iterator[str]:
+    for setting, rows in by_setting.items():
+        stages = _stages(rows)
+        blind = sum(stage in ("transfer", "queries") for stage in stages)
+        if _is_standard(setting, setting.known) and blind > max(1, len(stages) / 4):
+            place = setting.model + ("" if setting.known == NONE else f" behind {setting.known}")
+            yield f"{place}: {blind} of {len(stages)} broken objects broke only under attacks that need no gradient"
+
+
+def _stages(rows: Sequence[Row]) -> list[str]:
+    broken = (row for row in rows if row.deciding(row.setting.known).outcome == "broken")
+    return [row.details["stage"] for row in broken if "stage" in row.details]
+
+
+def _is_standard(setting: Setting, defense: str) -> bool:
+    """Whether it is `standard` at full strength: untargeted, on the model itself, and knowing the defence."""
+    is_direct = (setting.attacked, setting.target, setting.known) == (setting.model, NONE, defense)
+    return is_direct and setting.method.partition(":")[0] == "standard"
+
+
 def _is_blind(setting: Setting) -> bool:
-    return setting.method.partition(":")[0] in ("noise", "simba")
+    return setting.method.partition(":")[0] in ("noise", "simba", "transfer", "query")
 
 
 def _curve(setting: Setting, rows: list[Row]) -> Entry:

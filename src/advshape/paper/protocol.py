@@ -20,7 +20,7 @@ from advshape.paper import figures as paper
 from advshape.paper.tables import PaperTables
 from advshape.report.pages import Card, page, row_card
 from advshape.report.wording import paper_verdicts
-from advshape.runs.evaluation import model_names, open_labelled
+from advshape.runs.choices import model_names, open_labelled
 from advshape.runs.jobs import AttackStep, Experiment, Judging
 from advshape.runs.outputs import Evaluation, summary_of, write_run
 from advshape.runs.preflight import begin
@@ -58,21 +58,21 @@ def run_protocol(
         _QUICK if asked.quick else _Effort(count, count if asked.others_per_class is None else asked.others_per_class)
     )
 
-    data = open_labelled(path, "test", options.up, victims[0])
+    data = open_labelled(path, "test", options, victims[0])
     candidates = [item for item in data.items if item.label in paper.CLASSES] or data.items
     splits = {"test": data.items}
     if asked.quick:
         splits["test"] = candidates = first_of_each_class(candidates, 5)
     elif data.items[0].is_test:
         with suppress(InputError):
-            splits["train"] = open_labelled(path, "train", options.up, victims[0]).items
+            splits["train"] = open_labelled(path, "train", options, victims[0]).items
 
     checks = _checks(effort, "closest")
     defenses = {check.defense: load_defense(check.defense) for check in checks if check.defense != NONE}
     methods = {spec: load_method(spec) for spec in (effort.knn, effort.surface)}
     experiment = Experiment(classifiers, defenses, methods, options, data.is_shuffled, data.is_final)
     with Run(experiment, out, running, progress) as run:
-        begin(run, replace(data, items=candidates), {"reproduce": asdict(effort)}, [path], True, False)
+        begin(run, replace(data, items=candidates), {"reproduce": asdict(effort)}, list(methods), [path], False)
         clean = {
             split: [row for model in classifiers for row in run.clean(model, (), items)]
             for split, items in splits.items()

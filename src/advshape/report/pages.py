@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
+from html import escape
 from typing import Any, NamedTuple
 
 from advshape.metrics.rows import Row, grouped
@@ -149,6 +150,11 @@ def run_page(summary: Record, tables: Sequence[Table], rows: Sequence[Row], arra
 
 def page(**content: Any) -> str:
     return _template().render(extent=EXTENT, full_colour=FULL_COLOUR, **content)
+
+
+def framed(page: str) -> str:
+    """For a notebook, whose styles and scripts must not meet the page's."""
+    return f'<iframe srcdoc="{escape(page)}" sandbox="allow-scripts" style="width:100%;height:40em;border:0"></iframe>'
 
 
 @cache

@@ -142,6 +142,7 @@ def csv_rows(protocol: str, clean: Sequence[CleanRow], rows: Sequence[Row]) -> I
                 "known_defense": row.setting.known,
             }
             cells |= {"target_rule": row.setting.target, "target": row.target, "own_condition": row.own_condition}
+            cells |= {"outcome": row.deciding(row.setting.known).outcome, **row.details}
             for (defense, condition), verdict in row.verdicts.items():
                 for part in ("outcome", "success", "clean_accuracy", "answer"):
                     cells[_column(defense, f"{condition}_{part}")] = getattr(verdict, part)

@@ -29,25 +29,48 @@ def run_verdicts(summary: Record) -> Iterator[str]:
     for clean in summary["clean"]:
         if clean["defense"] == NONE:
             yield f"{clean['model']} gets {clean['correct']} of {clean['objects']} clean objects right."
-    for case in summary["worst_case"]:
-        robust = case["robust_accuracy"]
-        aware = "knew" if case["knew_defense"] else "did not know"
-        guard = "" if case["defense"] == NONE else f" behind {case['defense']}, which the attacks {aware},"
-        limit = _LIMITS.get(case["constraint"], "under the given attacks").format(f"{case['budget'] or 0:.3g}")
-        if robust["rate"] is None:
-            yield f"{case['model']}{guard} could not be evaluated on any object {limit}."
-        else:
-            least = "at least " if case["not_evaluated"] else ""
-            held = f"{least}{round(robust['rate'] * robust['objects'])} of {robust['objects']}"
-            yield f"{case['model']}{guard} holds on {held} {limit}."
+    yield from map(_worst_case, summary["worst_case"])
     for finding in summary["masked_gradients"]:
-        yield f"Gradients may be masked, so robustness may be overstated. {finding}."
+        yield f"Gradients may be masked, so gradient attacks overstate robustness. {finding}."
     if failures := len({failure["object"] for failure in summary["failures"]}):
         yield f"{failures} of the objects could not be evaluated in full; they never count as robust."
     if gate := summary.get("gate"):
-        state = "passed" if gate["passed"] else "failed" if gate["complete"] else "is incomplete"
         found = "unknown" if gate["robust_accuracy"] is None else f"{gate['robust_accuracy']:.1%}"
-        yield f"The gate {state}: robust accuracy is {found}, and must be {gate['required']:.1%}."
+        model = _behind(gate["model"], gate["defense"])
+        yield f"The gate {_state(gate)}: the robust accuracy of {model} is {found}, and must be {gate['required']:.1%}."
+    if baseline := summary.get("baseline"):
+        for each in baseline["comparisons"]:
+            chance = "less beyond chance" if each["is_worse"] else "no clear loss"
+            change = f"{each['ratio']:.2f} times the baseline's change to break ({each['objects']} objects; {chance})"
+            yield f"Under {each['method']}, {_behind(each['model'], each['known'])} needs {change}."
+        yield f"The comparison with {baseline['run']} {_state(baseline)}."
+
+
+def _worst_case(case: Record) -> str:
+    """Only `standard` is credited with its whole budget. Other attacks speak just for themselves."""
+    robust, model = case["robust_accuracy"], _behind(case["model"], case["defense"])
+    if case["is_standard"]:
+        threat = _LIMITS[case["constraint"]].format(f"{case['budget']:.3g}")
+    else:
+        threat = f"against {', '.join(case['methods'])}"
+        if case["defense"] != NONE and not case["knew_defense"]:
+            threat += ", which did not know the defence"
+    if robust["rate"] is None:
+        return f"{model} could not be evaluated on any object {threat}."
+    held = round(robust["rate"] * robust["objects"])
+    least = "at least " if case["not_evaluated"] else ""
+    caution = " Only the method standard shows whether those are robust." if held and not case["is_standard"] else ""
+    return f"{model} holds on {least}{held} of {robust['objects']} {threat}.{caution}"
+
+
+def _behind(model: str, defense: str) -> str:
+    return model if defense == NONE else f"{model} behind {defense}"
+
+
+def _state(gate: Record) -> str:
+    if gate["passed"]:
+        return "passed"
+    return "failed" if gate["complete"] else "is incomplete"
 
 
 def paper_verdicts(summary: Record) -> Iterator[str]:

@@ -7,16 +7,18 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from advshape.attacks.points.given import Given
+from advshape.attacks.given import Given
 from advshape.catalogue import NONE
 from advshape.defenses.defense import UNDEFENDED, Defense
 from advshape.errors import InputError
 from advshape.formats.items import Packed
 from advshape.geometry.axes import to_z_up
+from advshape.geometry.shape import Shape
 from advshape.models.classifier import Classifier, seeded
 from advshape.options import TrialOptions
 from advshape.report.views import BRIEF, object_views
-from advshape.runs.diagnosis import variants
+from advshape.runs.diagnosis import front_variants, variants
+from advshape.runs.solids import as_arrays
 from advshape.runs.store import JobOutput
 from advshape.trials.first_look import Sample, axis_evidence, clean_suspicions, look
 from advshape.trials.methods import Method
@@ -25,6 +27,7 @@ from advshape.trials.result import Result
 from advshape.trials.setup import Check, Defended, Setup
 
 FILE_TARGET = "file"
+_DETAILS = "stage", "queries", "change_needed", "standard_version"
 Thresholds = dict[str, dict[str, tuple[float | None, ...]]]
 """For each model and defence."""
 
@@ -34,7 +37,7 @@ class Labelled(NamedTuple):
     label: str
     target: str | None = None
     adversarial: Packed | None = None
-    """Another tool's attack on it."""
+    """An attack on it that was run elsewhere."""
 
     @property
     def digest(self) -> str:
@@ -44,7 +47,7 @@ class Labelled(NamedTuple):
 class CleanStep(NamedTuple):
     """It only looks at the clean object."""
 
-    purpose: Literal["answers", "axes", "suspicions", "variants"]
+    purpose: Literal["answers", "axes", "suspicions", "variants", "fronts"]
     model: str
     defenses: tuple[str, ...] = ()
 
@@ -82,6 +85,7 @@ class Experiment:
     options: TrialOptions
     is_shuffled: bool
     is_final: bool
+    keeps_solids: bool = False
 
     def __call__(self, job: Job) -> list[JobOutput]:
         outputs: dict[int, JobOutput] = {}
@@ -115,28 +119,31 @@ class Experiment:
         model, defenses, _ = self._defended(Judging(step.model, step.defenses), thresholds)
         assert sample.label is not None
 
-        def answer(sample: Sample, defense: Defense = UNDEFENDED) -> str:
-            return look(model, sample, self.options, 1, defense).usual(model.about.classes)
+        def answer(model: Classifier, shape: Shape, defense: Defense = UNDEFENDED) -> str:
+            return look(model, sample._replace(shape=shape), self.options, 1, defense).usual(model.about.classes)
 
         match step.purpose:
             case "axes":
                 return {"axes": None if sample.shape.up else axis_evidence(model, sample.shape, sample.label)}
             case "suspicions":
                 return {"suspicions": clean_suspicions(model, defenses, sample, self.options)}
-            case "variants":
-                changed = variants(model, sample.shape)
-                return {"answers": {cure: answer(sample._replace(shape=shape)) for cure, shape in changed}}
-        return {"answers": {defense.name: answer(sample, defense) for defense in (UNDEFENDED, *defenses)}}
+            case "variants" | "fronts":
+                changed = (variants if step.purpose == "variants" else front_variants)(model, sample.shape)
+                return {"answers": {cure: answer(other, shape) for cure, other, shape in changed}}
+        return {"answers": {each.name: answer(model, sample.shape, each) for each in (UNDEFENDED, *defenses)}}
 
     def _attack(self, step: AttackStep, objects: list[Labelled], samples: list[Sample], job: Job) -> list[JobOutput]:
         setup = self.setup(step, job.thresholds)
-        if objects[0].adversarial:
-            setup = replace(setup, method=setup.method._replace(attack=Given(objects[0].adversarial)))
+        if isinstance(attack := setup.method.attack, Given):
+            attack = replace(attack, clean=objects[0].packed, adversarial=objects[0].adversarial)
+            setup = replace(setup, method=setup.method._replace(attack=attack))
         targets = [labelled.target if step.target == FILE_TARGET else step.target for labelled in objects]
         samples = [sample._replace(target=target) for sample, target in zip(samples, targets, strict=True)]
         with seeded(samples[0].shape.rng(self.options.seed, "plug-ins")):
             found = run_isolated(samples, setup, lambda _: None)
-        return [failure(each) if isinstance(each, Exception) else _kept(each, setup) for each in found]
+        return [
+            failure(each) if isinstance(each, Exception) else _kept(each, setup, self.keeps_solids) for each in found
+        ]
 
 
 def failure(error: Exception) -> JobOutput:
@@ -147,7 +154,7 @@ def failure(error: Exception) -> JobOutput:
     return JobOutput({"error": f"not evaluated, after an unexpected {error!r}", "traceback": trace})
 
 
-def _kept(results: Sequence[Result], setup: Setup) -> JobOutput:
+def _kept(results: Sequence[Result], setup: Setup, keeps_solids: bool) -> JobOutput:
     """Enough of one attack's results for its rows, its exported cloud and its picture."""
     first = results[0]
     records = [result.to_json() for result in results]
@@ -156,12 +163,14 @@ def _kept(results: Sequence[Result], setup: Setup) -> JobOutput:
         points = first.subject.frame.inverse().points(points) @ first.subject.frame.rotation.T
     record = {key: records[0][key] for key in ("target", "distortion", "printable", "steps", "seconds", "problem")}
     record["points"] = len(points)
+    record["details"] = {key: records[0][key] for key in _DETAILS if key in records[0]}
     record["judged"] = [
         {"verdicts": _listed(result), "probabilities": each["probabilities"]}
         for result, each in zip(results, records, strict=True)
     ]
     views = object_views(first.subject.clean, first.adversarial, first.moves_points, BRIEF, first.scan)
-    return JobOutput(record, views | {"cloud": (points @ to_z_up("y")).astype(np.float32)})
+    solids = as_arrays(first) if keeps_solids else {}
+    return JobOutput(record, views | solids | {"cloud": (points @ to_z_up("y")).astype(np.float32)})
 
 
 def _listed(result: Result) -> list[tuple[str, str, dict[str, Any]]]:

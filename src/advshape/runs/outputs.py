@@ -19,9 +19,11 @@ from advshape.formats.datasets import numbered_classes
 from advshape.formats.items import Dataset
 from advshape.metrics.rows import CleanRow, Row, grouped
 from advshape.metrics.summary import summarise
+from advshape.report.pages import framed
 from advshape.report.run_tables import TEXT_COLUMNS, csv_rows, run_tables, setting_name
 from advshape.report.tables import Table, as_csv, from_csv
 from advshape.runs.run import Run
+from advshape.runs.solids import write_solids
 from advshape.runs.store import FORMAT, RESULTS_VERSION, RunFolder
 
 log = logging.getLogger(__name__)
@@ -35,6 +37,14 @@ class Evaluation:
     rows: list[dict[str, Any]]
     """As in results.csv."""
     tables: Sequence[Table]
+
+    @property
+    def passed(self) -> bool:
+        """Whether it met `min_robust_accuracy` and `baseline`, as far as they were asked for."""
+        return all(self.summary[name]["passed"] for name in ("gate", "baseline") if name in self.summary)
+
+    def _repr_html_(self) -> str:
+        return framed((self.folder / "report.html").read_text("utf-8"))
 
     def __repr__(self) -> str:
         return "\n\n".join(table.as_text() for table in self.tables)
@@ -92,10 +102,15 @@ def write_run(
     lines = list(csv_rows(summary["protocol"], clean, rows))
     by_setting = grouped(rows, lambda row: row.setting)
     names = _cloud_files(list(by_setting.values()))
+    solids = {}
     for attack, group, name in zip(summary["attacks"], by_setting.values(), names, strict=True):
         if name not in (entry.get("clouds") for entry in summary["attacks"]):
             _write_clouds(run, name, group)
+            if run.experiment.keeps_solids:
+                keys = {row.object: row.key for row in group if row.points}
+                solids[name] = write_solids(run.folder, Path(name).stem, keys)
         attack["clouds"] = name
+        attack["solids"] = solids.get(name)
     run.folder.write("results.csv", as_csv(lines))
     run.folder.write("tables.md", "\n".join(table.as_markdown() for table in tables))
     run.folder.write("report.html", page)

@@ -39,12 +39,12 @@ class Run(ExitStack):
         self.folder = RunFolder(out)
         self.options = options
         self.thresholds: Thresholds = {}
-        self.adversarial: Mapping[str, Item] = {}
-        """Another tool's cloud for each object's name."""
+        self.given: Mapping[str, Mapping[str, Item]] = {}
+        """Attacks that were run elsewhere, by their name and the object's."""
         self.keys: set[str] = set()
         self._progress = progress
         self._is_claimed = False
-        self._digests: dict[Item, str] = {}
+        self._digests: dict[tuple[Item, Item | None], str] = {}
         self._fingerprints = {
             "models": {name: model.fingerprint() for name, model in experiment.models.items()},
             "methods": {name: fingerprint(each.attack, each.budget) for name, each in experiment.methods.items()},
@@ -56,10 +56,10 @@ class Run(ExitStack):
         }
         self._workers = self.enter_context(start_workers(experiment, options))
 
-    @property
-    def description(self) -> dict[str, Any]:
-        """All but the objects and the steps that its results depend on."""
+    def description(self, methods: Sequence[str]) -> dict[str, Any]:
+        """All but the objects and the steps that its results depend on. A gate may add to the named `methods`."""
         digests = {kind: {name: f.digest for name, f in each.items()} for kind, each in self._fingerprints.items()}
+        digests["methods"] = {name: each for name, each in digests["methods"].items() if name in methods}
         return {"settings": self._settings, **digests}
 
     def claim(self, description: dict[str, Any]) -> None:
@@ -105,7 +105,10 @@ class Run(ExitStack):
         judged = record["judged"][place]
         return Row(
             *about,
-            **{name: record[name] for name in ("target", "distortion", "printable", "steps", "seconds", "points")},
+            **{
+                name: record[name]
+                for name in ("target", "distortion", "printable", "steps", "seconds", "points", "details")
+            },
             verdicts={(defense, condition): Verdict(**found) for defense, condition, found in judged["verdicts"]},
             probabilities=judged["probabilities"],
             error=record["problem"],
@@ -155,27 +158,26 @@ class Run(ExitStack):
             read = {}
             for key, item in bundle:
                 try:
-                    read[key, item] = self._labelled(item)
+                    read[key, item] = _labelled(item, self._given(step, item))
                 except InputError as error:
                     records[key] = {"error": str(error)}
             if read:
                 yield (step, list(read)), Job(step, list(read.values()), self.thresholds)
 
-    def _labelled(self, item: Item) -> Labelled:
-        other = self.adversarial.get(item.name)
-        return Labelled(item.read(), item.label, (other or item).target, other.read() if other else None)
+    def _given(self, step: Step, item: Item) -> Item | None:
+        return self.given.get(step.method, {}).get(item.name) if isinstance(step, AttackStep) else None
 
     @property
     def _settings(self) -> dict[str, Any]:
-        experiment = self.experiment
-        return asdict(experiment.options) | {"is_shuffled": experiment.is_shuffled, "is_final": experiment.is_final}
+        flags = {name: getattr(self.experiment, name) for name in ("is_shuffled", "is_final", "keeps_solids")}
+        return asdict(self.experiment.options) | flags
 
     def _key(self, step: Step, item: Item) -> str:
-        if item not in self._digests:
+        if (pair := (item, self._given(step, item))) not in self._digests:
             try:
-                self._digests[item] = digest(item.name, item.label, self._labelled(item).digest)
+                self._digests[pair] = digest(item.name, item.label, _labelled(*pair).digest)
             except InputError:
-                self._digests[item] = digest(item.name, "unreadable")
+                self._digests[pair] = digest(item.name, "unreadable")
         if isinstance(step, CleanStep):
             models, defenses, methods = [step.model], step.defenses, []
         else:
@@ -184,7 +186,11 @@ class Run(ExitStack):
         used = {"models": models, "defenses": defenses, "methods": methods}
         signatures = [self._signatures[kind].get(name) for kind, names in used.items() for name in names]
         thresholds = [self.thresholds.get(model, {}).get(name) for model in models for name in defenses]
-        return digest(RESULTS_VERSION, self._settings, signatures, thresholds, step, self._digests[item])
+        return digest(RESULTS_VERSION, self._settings, signatures, thresholds, step, self._digests[pair])
+
+
+def _labelled(item: Item, given: Item | None) -> Labelled:
+    return Labelled(item.read(), item.label, (given or item).target, given.read() if given else None)
 
 
 def _signature(name: str, found: Fingerprint) -> str:

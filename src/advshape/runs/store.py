@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 FORMAT = 2
 RESULTS_VERSION = 2
 """Raised by any change that alters a seeded result. Jobs are reused across all other upgrades."""
+SOLIDS = "solids"
 _OUTPUT = re.compile(r"summary\.json|results\.csv|report\.html|tables\.md|adversarial(-\d+-.*)?\.npz")
 
 
@@ -56,6 +57,8 @@ class RunFolder:
                 for path in self._outputs():
                     path.unlink()
                 self.keep_only(())
+                if self.read("run.json").get("settings", {}).get("keeps_solids"):
+                    shutil.rmtree(self.path / SOLIDS, ignore_errors=True)
             elif _is_outdated(self.read("run.json")):
                 self._set_aside()
             self.write("run.json", json.dumps(_stamped(description), indent=2) + "\n")
@@ -101,7 +104,7 @@ class RunFolder:
         folders = (self.path / f"earlier-{number}" for number in count(1))
         aside = next(folder for folder in folders if not (folder / "run.json").exists())
         aside.mkdir(exist_ok=True)
-        for path in filter(Path.exists, (*self._outputs(), self._jobs, self.path / "run.json")):
+        for path in filter(Path.exists, (*self._outputs(), self._jobs, self.path / SOLIDS, self.path / "run.json")):
             shutil.move(path, aside / path.name)
         log.warning("an earlier advshape computed this run differently. It is kept in %s, and done afresh.", aside)
 

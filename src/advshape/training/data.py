@@ -70,7 +70,10 @@ def _points(packed: Packed, count: int, cache: Path) -> NDArray[np.float32]:
         if not np.isfinite(packed.content).all():
             raise InputError("it holds values that are not finite.")
         return np.asarray(packed.content[:, :3], np.float32) @ to_z_up(packed.up or "z").T.astype(np.float32)
-    entry = cache / f"{hashlib.sha256(repr((packed.digest, packed.up, count)).encode()).hexdigest()[:32]}.npy"
+    entry = (
+        cache
+        / f"{hashlib.sha256(repr((packed.digest, packed.up, packed.columns, count)).encode()).hexdigest()[:32]}.npy"
+    )
     with suppress(OSError, ValueError, EOFError):  # An entry that is missing or damaged is made again.
         return np.load(entry)
     shape = packed.shape()

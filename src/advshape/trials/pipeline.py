@@ -13,6 +13,7 @@ from advshape.judge.distortion import in_units
 from advshape.judge.judge import Judge
 from advshape.judge.verdict import NOT_EVALUATED, Verdict
 from advshape.models.wrappers import Remembered
+from advshape.sensing.conditions import DRAWS
 from advshape.trials.first_look import Sample
 from advshape.trials.prepare import Subject, choose_goal, prepare
 from advshape.trials.provenance import provenance
@@ -21,6 +22,7 @@ from advshape.trials.result import Result
 from advshape.trials.setup import Defended, Setup
 from advshape.trials.threat import conditions_for, default_checks, own_condition, threat_for
 
+_DRAWS_FOR_PROBABILITIES = 4
 Report = Callable[[float], None]
 """Takes the share of the work that is done."""
 
@@ -79,6 +81,7 @@ def _judge(made: Realised, subject: Subject, task: Task, setup: Setup, by: Defen
     judge = Judge(task.goal, made.control, made.specimen, conditions_for(subject, setup), rng_for)
     verdicts: dict[str, dict[str, Verdict]] = {}
     for condition, defense, draws in by.checks or default_checks(subject, setup, by):
+        draws = draws or setup.options.draws or (DRAWS if by.classifier.victim.network else None)
         verdicts.setdefault(defense, {})[condition] = judge.verdict(models[defense], condition, draws)
     classes, own = classifier.about.classes, own_condition(setup)
     plain = verdicts.pop(NONE, {})
@@ -94,7 +97,8 @@ def _judge(made: Realised, subject: Subject, task: Task, setup: Setup, by: Defen
         verdicts=plain,
         defended=verdicts,
         probabilities={
-            which: judge.answers(classifier, own, which).ranking(classes) for which in ("clean", "adversarial")
+            which: judge.answers(classifier, own, which, _DRAWS_FOR_PROBABILITIES).ranking(classes)
+            for which in ("clean", "adversarial")
         },
         distortion=in_units(made.distortion, subject.radius),
         print_checks=subject.printer.check(made.specimen.mesh) if made.specimen.mesh else None,

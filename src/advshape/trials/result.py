@@ -20,7 +20,7 @@ from advshape.geometry.print_checks import PrintChecks
 from advshape.geometry.printer import as_stored
 from advshape.judge.verdict import Outcome, Verdict, deciding, worst
 from advshape.report.headline import reached
-from advshape.report.pages import result_page
+from advshape.report.pages import framed, result_page
 from advshape.report.views import DETAILED, object_views
 from advshape.sensing.conditions import Specimen
 from advshape.trials.prepare import Subject
@@ -136,12 +136,16 @@ class Result:
             for name, mesh in (("adversarial", self.adversarial.mesh), ("clean", self.subject.clean.mesh)):
                 if mesh and self._stl_frame:
                     stl.write(draft / f"{name}.stl", self._stl_frame.mesh(mesh))
-            views = object_views(self.subject.clean, self.adversarial, self.moves_points, DETAILED)
-            (draft / "report.html").write_text(
-                result_page(self.subject.shape.name, self.to_json(), views), "utf-8", "replace"
-            )
+            (draft / "report.html").write_text(self._page(), "utf-8", "replace")
             (draft / "result.json").write_text(json.dumps(self.to_json(), indent=2) + "\n")
         return folder
+
+    def _repr_html_(self) -> str:
+        return framed(self._page())
+
+    def _page(self) -> str:
+        views = object_views(self.subject.clean, self.adversarial, self.moves_points, DETAILED)
+        return result_page(self.subject.shape.name, self.to_json(), views)
 
     @cached_property
     def _stl_frame(self) -> Frame | None:

@@ -16,7 +16,6 @@ from advshape.geometry.frame import Frame
 from advshape.models.classifier import Classifier
 from advshape.models.wrappers import Ensemble, Rescaled
 from advshape.options import TrialOptions
-from advshape.sensing.conditions import DRAWS
 from advshape.trials.methods import Method
 
 _DRAWS_IF_RANDOM = 4
@@ -28,7 +27,8 @@ _GPU_BATCH, _FUSED_BATCH, _BATCH_WITH_SOLIDS = 32, 128, 8
 class Check(NamedTuple):
     condition: str
     defense: str = NONE
-    draws: int = DRAWS
+    draws: int | None = None
+    """By default those of the options."""
 
 
 class Defended(NamedTuple):

@@ -36,7 +36,7 @@ def attack_shapes(
 ) -> Generator[tuple[int, Result | InputError], None, None]:
     setup = _setup(victim, asked, search, options)
     if asked.label and options.up is None:
-        sampled = _readable(sources[:: len(sources) // _SHAPES_TO_CHECK + 1])
+        sampled = _readable(sources[:: len(sources) // _SHAPES_TO_CHECK + 1], options)
         stop_if_another_axis_fits(axis_evidence(setup.victim, shape, asked.label) for shape in sampled if not shape.up)
 
     def attack_bundle(bundle: Sequence[Any], report: Report) -> list[Result | InputError]:
@@ -44,7 +44,7 @@ def attack_shapes(
         samples = {}
         for place, source in enumerate(bundle):
             try:
-                samples[place] = Sample(load_shape(source, options.up), asked.label, asked.target)
+                samples[place] = Sample(load_shape(source, options.up, options.columns), asked.label, asked.target)
             except InputError as error:
                 outcomes[place] = error
         for place, found in zip(samples, run_isolated(list(samples.values()), setup, report), strict=True):
@@ -90,8 +90,8 @@ def _named(error: Exception, source: Any) -> InputError:
     return named
 
 
-def _readable(sources: Sequence[Any]) -> Iterator[Shape]:
+def _readable(sources: Sequence[Any], options: TrialOptions) -> Iterator[Shape]:
     """A file that can't be read is reported when its turn comes."""
     for source in sources:
         with suppress(InputError):
-            yield load_shape(source)
+            yield load_shape(source, columns=options.columns)
