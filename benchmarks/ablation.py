@@ -44,8 +44,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("objects", type=Path, help="a folder of CLASS/FILE, Z up")
     parser.add_argument("--out", type=Path, required=True, help="a JSON file")
+    parser.add_argument("--model", default="ssg-1024")
     args = parser.parse_args()
-    victim = advshape.load_victim()
+    victim = advshape.load_victim(args.model)
     found = json.loads(args.out.read_text()) if args.out.exists() else {}
     for folder in sorted(args.objects.iterdir()):
         path = next(p for p in sorted(folder.iterdir()) if advshape.classify(victim, p).label == folder.name)

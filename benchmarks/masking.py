@@ -83,7 +83,9 @@ def main():
     plain = advshape.load_victim(args.model)
     print("| Case | Robust accuracy | Broken by | Seconds an object |\n|---|---|---|---|")
     for case in args.cases:
-        victim = advshape.Victim(Masked(plain.module, CASES.get(case, CASES["plain"])).eval(), plain.classes, any_heading=True)
+        victim = advshape.Victim(
+            Masked(plain.module, CASES.get(case, CASES["plain"])).eval(), plain.classes, any_heading=True
+        )
         summary = advshape.evaluate(
             args.dataset,
             args.out / case.replace(" ", "-"),

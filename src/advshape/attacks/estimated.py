@@ -10,12 +10,12 @@ from advshape.attacks.surrogates import AWAY, Surrogates
 from advshape.core.clouds import Clouds
 from advshape.core.model import Output, Wrapper
 from advshape.kernels.backend import Backend
-from advshape.kernels.grouping import squared_distances
+from advshape.kernels.grouping import squared_distances, take
 
 _PRIOR_DIRECTIONS, _RANDOM_DIRECTIONS = 2, 1
 _BLUR = 0.08
 """In radii. A surrogate's gradient lies on a few points, but a surface moves in patches."""
-_MOST_BLURRED_POINTS = 1024
+_MOST_BLURRED_POINTS = 512
 _WAVES = 6
 _LOWEST_FREQUENCY, _HIGHEST_FREQUENCY = 0.5, 12.0
 
@@ -38,7 +38,7 @@ class Estimated(Wrapper):
         if not clouds.points.requires_grad:
             return self.inner(clouds, rng, backend)
         fixed = clouds.points.detach()
-        directions = [self._of_prior(fixed, rng) for _ in range(_PRIOR_DIRECTIONS)]
+        directions = [self._of_prior(replace(clouds, points=fixed), rng) for _ in range(_PRIOR_DIRECTIONS)]
         directions += [random_waves(fixed, rng) for _ in range(_RANDOM_DIRECTIONS)]
         logits = []
         for direction in directions:
@@ -56,10 +56,17 @@ class Estimated(Wrapper):
         self.prior.follow(mean.detach().flatten(0, -2).mean(0))
         return Output(mean)
 
-    def _of_prior(self, points: Tensor, rng: np.random.Generator) -> Tensor:
-        some = points[:, :_MOST_BLURRED_POINTS].clone().requires_grad_()
-        (gradient,) = torch.autograd.grad(AWAY.margin(self.prior(Clouds(some), rng, Backend.SURFACE)).sum(), some)
-        return _of_unit_reach((squared_distances(points, some.detach()) / (-2 * _BLUR**2)).exp() @ gradient)
+    def _of_prior(self, clouds: Clouds, rng: np.random.Generator) -> Tensor:
+        points = clouds.points.clone().requires_grad_()
+        margins = AWAY.margin(self.prior(Clouds(points), rng, Backend.SURFACE))
+        return blurred(torch.autograd.grad(margins.sum(), points)[0], points.detach())
+
+
+def blurred(gradient: Tensor, points: Tensor) -> Tensor:
+    """A smooth shift for each of [batch, points, 3] that follows the gradient, the longest being 1."""
+    strongest = gradient.norm(dim=2).topk(min(_MOST_BLURRED_POINTS, points.shape[1])).indices
+    weights = (squared_distances(points, take(points, strongest)) / (-2 * _BLUR**2)).exp()
+    return _of_unit_reach(weights @ take(gradient, strongest))
 
 
 def random_waves(points: Tensor, rng: np.random.Generator) -> Tensor:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from advshape.attacks.base import Proposal, Task
-from advshape.attacks.estimated import random_waves
+from advshape.attacks.estimated import blurred, random_waves
 from advshape.attacks.loop import NoGradientError
 from advshape.attacks.standard.attempt import QUERIES, RESTARTS, Attempt
 from advshape.attacks.surface.field import Field
@@ -24,30 +27,56 @@ from advshape.sensing.conditions import DRAWS, Condition, Specimen
 _SMALLEST = Surface()
 _AT_OWN_HEADING = Surface(steps=300, reliability=0.8)
 _TOWARD_A_CLASS = Surface(steps=200, reliability=0.8)
+_TRIAL_STEP = 0.02
 _FAINT_NOISE = 0.1
 """Its longest shift, as a share of the budget. Stronger noise would hide how small a change is enough."""
 
 
 def solid_attempts(task: Task) -> Iterator[Attempt]:
-    yield from _noise(task, _FAINT_NOISE)
     # It takes less to fool a model at the object's own heading, and an object that does has not held.
     upright = replace(task, threat=replace(task.threat, condition=task.threat.condition.upright()))
-    gradient_attempts = 0
-    has_gradient = task.model.gives("gradient")
-    for stage, attack, subtask in _gradient_stages(task, upright) if has_gradient else ():
+    yield from _noise(task, _FAINT_NOISE)
+    stages = [_without_gradient(task, upright)]
+    if task.model.gives("gradient"):
+        # A gradient that misleads is tried all the same, but last, since it would waste the most time.
+        stages.insert(0 if _predicts_scores(upright) else 1, _with_gradient(task, upright))
+    yield from chain(*stages)
+
+
+def _with_gradient(task: Task, upright: Task) -> Iterator[Attempt]:
+    has_solid = False
+    for stage, attack, subtask in _gradient_stages(task, upright):
         try:
-            proposal = attack.run(subtask)
+            yield _attempt(stage, attack.run(subtask), task)
+            has_solid = True
         except NoGradientError:
-            has_gradient = False
-            break
+            return
         except NoSolidError:
             continue
-        gradient_attempts += 1
-        yield _attempt(stage, proposal, task)
+    if not has_solid:
+        raise NoSolidError
+
+
+def _without_gradient(task: Task, upright: Task) -> Iterator[Attempt]:
     yield _attempt("queries", Query(QUERIES, reliability=0.8).run(upright), task)
     yield from _noise(task, 1.0)
-    if has_gradient and not gradient_attempts:
-        raise NoSolidError
+
+
+def _predicts_scores(task: Task) -> bool:
+    """Whether a small smooth step down the gradient changes the margin by about as much as it should."""
+    clouds = task.threat.condition.measure(task.clean, task.model.about.inputs, task.rng).draw(4, task.rng).clouds()
+
+    def margins(points: Tensor) -> Tensor:
+        output = task.model(replace(clouds, points=points), np.random.default_rng(0), Backend.FAST)
+        return task.goal.margin(Output(output.logits), smooth=True).cpu()
+
+    points = clouds.points.clone().requires_grad_()
+    with torch.enable_grad():
+        (gradient,) = torch.autograd.grad(margins(points).sum(), points, materialize_grads=True)
+    with torch.no_grad():
+        step = _TRIAL_STEP * blurred(gradient, points)
+        ratios = (margins(points + step) - margins(points - step)) / (2 * gradient * step).sum((1, 2))
+    return bool(0.05 < ratios.median() < 20)
 
 
 def _gradient_stages(task: Task, upright: Task) -> Iterator[tuple[str, Surface, Task]]:
