@@ -34,9 +34,17 @@ class Options:
 class ModelOptions(Options):
     """What a model's file doesn't record."""
 
+    weights: str | None = option(None, "a checkpoint for a model that is named by its code", metavar="FILE")
+    trust_model: bool = option(False, "load TorchScript, .pt2 and pickled modules, which can run code")
     model_up: Axis | None = option(None, "its up axis, if not recorded (default: y)")
+    front: float | None = option(None, "turn shapes so far to face as its training data did", metavar="DEGREES")
     classes: Any = option(None, "its classes, if not recorded (default: ModelNet40's)", metavar="FILE|A,B,...")
     points: int | None = option(None, "its input size, if not recorded (default: 1024)")
+    channels_first: bool | None = option(None, "it takes [batch, 3, points] (default: found out)")
+    normals: bool | None = option(None, "it takes normals too (default: found out)")
+    preprocessing: Literal["unit_sphere", "centred", "raw"] | None = option(None, "default: unit_sphere")
+    model_units: Literal["m", "cm", "mm", "in"] | None = option(None, "its unit, if it works at true size (default: m)")
+    batch_size: int | None = option(None, "the most clouds that it is given at once", metavar="N")
     neighbours: int | None = option(
         None, "a DGCNN's k (default: 20, or 40 with 2048 points)", "--neighbours", "--neighbors"
     )

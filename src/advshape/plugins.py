@@ -6,7 +6,7 @@ import re
 import sys
 import typing
 from collections.abc import Iterable, Mapping
-from itertools import count
+from itertools import count, pairwise
 from numbers import Integral, Real
 from pathlib import Path
 from pkgutil import resolve_name
@@ -40,9 +40,20 @@ def listed(specs: Any) -> list[Any]:
     """One or several specs as a list. In a text, a comma starts the next one unless a `key=value` follows it."""
     items = [] if specs is None else specs if isinstance(specs, list | tuple) else [specs]
     parts = (
-        re.split(r",(?!\s*\w+\s*=)", item) if isinstance(item, str) and not _is_file(item) else [item] for item in items
+        _split_outside_brackets(r",(?!\s*\w+\s*=)", item) if isinstance(item, str) and not _is_file(item) else [item]
+        for item in items
     )
     return [spec.strip() if isinstance(spec, str) else spec for part in parts for spec in part if spec != ""]
+
+
+def _split_outside_brackets(comma: str, text: str) -> list[str]:
+    """A comma within brackets belongs to a setting's value."""
+    cuts = [found.start() for found in re.finditer(comma, text) if not _is_in_value(text[: found.start()])]
+    return [text[start + 1 : end] for start, end in pairwise([-1, *cuts, len(text)])]
+
+
+def _is_in_value(before: str) -> bool:
+    return "=" in before and sum(map(before.count, "([{")) > sum(map(before.count, ")]}"))
 
 
 def _is_file(text: str) -> bool:
@@ -107,7 +118,7 @@ def build(kind: str, spec: str, known: Mapping[str, Entry]) -> Any:
 def split(spec: str) -> tuple[str, dict[str, str]]:
     """What a spec names, and the text of each of its settings."""
     source, *rest = re.split(r":(?=\s*\w+\s*=|$)", spec, maxsplit=1)
-    items = (item.partition("=") for item in "".join(rest).split(",") if item)
+    items = (item.partition("=") for item in _split_outside_brackets(",", "".join(rest)) if item)
     return source, {key.strip(): text.strip() for key, _, text in items}
 
 

@@ -71,8 +71,8 @@ def test_front_turns_the_shape_about_the_up_axis():
     [
         (lambda x: spread(x).detach(), "no gradient"),
         (lambda x: spread(x).round(), "no gradient"),
-        (lambda x: x.mean(2), r"returned \[2, 256\]"),
-        (nn.Conv1d(3, 3, 1), "channels_first"),
+        (lambda x: x.flatten(1), r"returned \[2, 768\]"),
+        (nn.Conv1d(4, 3, 1), "channels_first"),
     ],
 )
 def test_a_module_that_cannot_be_attacked_is_refused(function, message):

@@ -1,6 +1,7 @@
 """A hash of all that a model, an attack or a defence does its work with, so that stale results are never reused.
 
 It follows what an object refers to: attributes, weights, closures, and the globals that the user's own code names.
+An object with a method `fingerprinted()` is known by what that returns.
 """
 
 import dis
@@ -72,6 +73,11 @@ class _Walk:
         self.hash.update(text.encode(errors="surrogatepass") + b"\0")
 
     def _parts(self, item: Any) -> list[Any]:
+        if hasattr(type(item), "fingerprinted"):
+            return [item.fingerprinted()]
+        if isinstance(item, Fingerprint):
+            self.doubt = self.doubt or item.doubt
+            return [item.digest]
         if isinstance(item, torch.Tensor) and item.layout == torch.strided and not item.is_quantized:
             return [str(item.dtype), tuple(item.shape), hashlib.sha256(tensor_bytes(item)).hexdigest()]
         if isinstance(item, np.ndarray) and not item.dtype.hasobject:

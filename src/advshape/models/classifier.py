@@ -33,6 +33,9 @@ class Findings(NamedTuple):
     any_heading: bool = False
     scores: Tensor | None = None
     """What it returned for two of the samples."""
+    why_no_gradient: str | None = None
+    """A sentence, if the gradient was looked for in vain."""
+    depends_on_batch: bool = False
 
 
 @dataclass(eq=False)
@@ -54,9 +57,11 @@ class Classifier(Model):
             clouds = clouds.subsets(self.victim.points, rng)
         clouds = self._at_true_size(clouds)
         channels = self._sized(clouds.channels if self.victim.normals else clouds.points)
-        if len(clouds) <= BATCH_SIZE or torch.is_grad_enabled():
+        # With gradients every part's activations are kept, so parts save no memory.
+        size = self.victim.batch_size or (len(clouds) if torch.is_grad_enabled() else BATCH_SIZE)
+        if len(clouds) <= size:
             return Output(self._logits(channels, rng, backend))
-        return Output(torch.cat([self._logits(part, rng, backend) for part in channels.split(BATCH_SIZE)]))
+        return Output(torch.cat([self._logits(part, rng, backend) for part in channels.split(size)]))
 
     def placed(self, frame: Frame) -> Self:
         """For the clouds of an object that `frame` has brought inside."""

@@ -3,10 +3,12 @@
 import copy
 import hashlib
 import logging
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cache
 from itertools import chain
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -18,12 +20,15 @@ from advshape.errors import InputError, unknown_name
 from advshape.geometry.axes import to_z_up, turns
 from advshape.kernels.backend import Backend
 from advshape.kernels.scaling import in_unit_sphere
+from advshape.models.adapters.choice import as_module
+from advshape.models.adapters.exported import Exported, Signature
+from advshape.models.operators.cuda import cuda_on_cpu
+from advshape.models.outputs import class_scores
 from advshape.models.zoo.network import FROM_FIRST, Network, Sampling
 from advshape.plugins import checked
 
 log = logging.getLogger(__name__)
 BATCH_SIZE = 16
-_OUTPUT_KEYS = ("logits", "logit", "pred", "prediction", "scores", "out", "output", "log_probs", "probs")
 MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 
 
@@ -48,41 +53,66 @@ def _own_axes(up: str, front: float, device: torch.device) -> Tensor:
     return torch.from_numpy(turns(np.radians(front)) @ to_z_up(up)).float().to(device)
 
 
+class Layout(NamedTuple):
+    channels_first: bool
+    normals: bool
+
+
+def _declared(name: str, given: Any, fixed: Any) -> Any:
+    if given is not None and fixed is not None and given != fixed:
+        raise InputError(f"the exported graph fixes its {name.replace('_', '-')} as {fixed}, not {given}.")
+    return fixed if given is None else given
+
+
+def _choices(declared: bool | None) -> list[bool]:
+    return [False, True] if declared is None else [bool(declared)]
+
+
 class Victim:
     """The model under test.
 
     Args:
-        module: Maps [batch, points, 3] to class scores, or to a tuple or dict that holds them.
+        module: Maps [batch, points, 3] to class scores, or to a tuple or dict that holds them. It may be
+            exported (TorchScript, `torch.export`, an onnxruntime session), or a function from NumPy clouds to
+            scores or labels.
         classes: The names of its outputs, in order.
-        points: How many points it takes.
+        points: How many points it takes. If None, as many as an exported graph fixes, or 1,024.
         up: The up axis of its training data.
-        channels_first: It takes [batch, 3, points].
-        normals: It takes six channels: positions, then normals.
+        channels_first: It takes [batch, 3, points]. If None, it is probed.
+        normals: It takes six channels: positions, then normals. If None, it is probed.
         preprocessing: What its training clouds went through. Anything but "unit_sphere" starts from the
             object's true size; a function gets and returns [batch, points, 3], and must be differentiable.
         units: The unit of the shapes, and so of the model, when it works at true size.
         front: Degrees by which shapes are turned about the up axis to face as its training data did.
         any_heading: Whether it was trained on turned objects. If None, it is probed.
+        batch_size: The most clouds that it is given at once.
     """
 
     def __init__(
         self,
-        module: nn.Module,
+        module: Any,
         classes: Sequence[str],
-        points: int = 1024,
+        points: int | None = None,
         up: str = "y",
-        channels_first: bool = False,
+        channels_first: bool | None = None,
         *,
-        normals: bool = False,
+        normals: bool | None = None,
         preprocessing: Literal["unit_sphere", "centred", "raw"] | Callable[[Tensor], Tensor] = "unit_sphere",
         units: str = "m",
         front: float = 0.0,
         any_heading: bool | None = None,
+        batch_size: int | None = None,
         name: str | None = None,
     ) -> None:
-        if not isinstance(module, nn.Module):
-            raise InputError(f"a victim's module must be a torch.nn.Module, not a {type(module).__name__}.")
-        points = checked("points", points, int)
+        self.module = as_module(module)
+        graph = self.module if isinstance(self.module, Exported) else None
+        fixed = graph.signature if graph else Signature()
+        points = _declared("points", checked("points", points, int | None), fixed.points)
+        points = 1024 if points is None else points
+        if (batch_size := checked("batch_size", batch_size, int | None)) is not None and batch_size < 1:
+            raise InputError("--batch-size must be at least 1.")
+        if not math.isfinite(checked("front", front, float)):
+            raise InputError("--front is an angle in degrees.")
         if len(set(classes)) != len(classes) or len(classes) < 2:
             raise InputError("a victim needs at least two classes, all with different names.")
         if not 32 <= points <= 100_000:
@@ -91,22 +121,36 @@ class Victim:
             raise unknown_name("preprocessing", preprocessing, _PREPROCESSING)
         if units not in MILLIMETRES:
             raise unknown_name("unit", units, MILLIMETRES)
-        self.module = module
         self.classes = tuple(classes)
         self.points = points
         self.up = up
-        self.channels_first = channels_first
-        self.normals = normals
+        self.layouts = [
+            Layout(first, six)
+            for six in _choices(_declared("normals", normals, fixed.normals))
+            for first in _choices(_declared("channels_first", channels_first, fixed.channels_first))
+        ]
+        """Those that it may take. The first holds until a probe finds another."""
+        self.channels_first, self.normals = self.layouts[0]
+        limits = [batch_size, fixed.batch, graph.most_clouds if graph else None]
+        self.batch_size: int | None = min(filter(None, limits), default=None)
+        self.least_batch = 1
+        """A smaller batch is filled with copies."""
+        self.wants_cuda = False
+        """Its code names a CUDA device, and there is none."""
         self.preprocess = _PREPROCESSING[preprocessing] if isinstance(preprocessing, str) else preprocessing
         self.units = units
         self.front = front
         self.any_heading = any_heading
-        self.name = name or type(module).__name__
+        self.name = name or getattr(module, "__name__", type(module).__name__)
         to_z_up(up)  # An unknown axis is refused here, and not at the first call.
 
     @property
     def device(self) -> torch.device:
         return self._first_weight.device
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.channels_first, self.normals)
 
     @property
     def works_at_true_size(self) -> bool:
@@ -119,7 +163,9 @@ class Victim:
 
     @property
     def sha256(self) -> str:
-        """A hash of the weights as they are now or, if it has none, of its code and state."""
+        """A hash of the weights as they are now or, if it has none, of its code and state. An exported graph's file."""
+        if isinstance(self.module, Exported):
+            return self.module.sha256
         weights = {key: value for key, value in self.module.state_dict().items() if torch.is_tensor(value)}
         content = b"".join(key.encode() + tensor_bytes(value) for key, value in weights.items() if value.numel())
         return hashlib.sha256(content or fingerprint(self.module).digest.encode()).hexdigest()
@@ -131,8 +177,11 @@ class Victim:
 
     def with_module(self, module: nn.Module) -> Self:
         """The same victim with other weights."""
+        return self.changed(module=module)
+
+    def changed(self, **attributes: Any) -> Self:
         twin = copy.copy(self)
-        twin.module = module
+        vars(twin).update(attributes)
         return twin
 
     def logits(
@@ -153,12 +202,16 @@ class Victim:
         if self.network:
             return self.network(inputs, backend, sampling)
         inputs = inputs.to(weight.dtype)
-        return self._class_scores(self.module(inputs.mT.contiguous() if self.channels_first else inputs), len(clouds))
+        if len(inputs) < self.least_batch:
+            inputs = inputs.repeat(self.least_batch, 1, 1)
+        with cuda_on_cpu() if self.wants_cuda else nullcontext():
+            output = self.module(inputs.mT.contiguous() if self.channels_first else inputs)
+        return class_scores(output, len(inputs), self.classes, self.name)[: len(clouds)]
 
     def scores(self, clouds: NDArray[np.floating]) -> NDArray[np.float32]:
         """`logits` for any number of clouds, without gradients."""
         with torch.no_grad():
-            parts = torch.as_tensor(clouds, dtype=torch.float32).split(BATCH_SIZE)
+            parts = torch.as_tensor(clouds, dtype=torch.float32).split(self.batch_size or BATCH_SIZE)
             return torch.cat([self.logits(part) for part in parts]).cpu().numpy()
 
     @property
@@ -174,15 +227,3 @@ class Victim:
                 "%s is in training mode, where dropout and norms change its answers; calling eval().", self.name
             )
             self.module.eval()
-
-    def _class_scores(self, output: Any, batch: int) -> Tensor:
-        if isinstance(output, Mapping):
-            output = [*(output[key] for key in _OUTPUT_KEYS if key in output), *output.values()]
-        options = [item for item in (output if isinstance(output, tuple | list) else [output]) if torch.is_tensor(item)]
-        for item in options:
-            if item.shape == (batch, len(self.classes)):
-                return item.float()
-        found = ", ".join(str(list(item.shape)) for item in options) or "no tensor"
-        raise InputError(
-            f"{self.name} returned {found}, but its {len(self.classes)} classes need {[batch, len(self.classes)]}."
-        )

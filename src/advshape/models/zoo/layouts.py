@@ -52,7 +52,7 @@ def _blank_network(state: State) -> Network:
         found = ", ".join(list(dict.fromkeys(key.rpartition(".")[0] for key in state))[:6]) or "no tensors"
         raise InputError(
             f"its keys match no known PointNet, PointNet++ or DGCNN layout. It has {found}, ...\n"
-            "Load it into your own module, and pass that as --model module:factory."
+            "Name its code, as in --model model.py:Net --weights FILE."
         )
     kind = _FIRST_LAYERS[first]
     options = Options(classes=output[0], normals=shape(first)[1] == (12 if kind == "dgcnn" else 6))
@@ -63,7 +63,7 @@ def _blank_network(state: State) -> Network:
 
 def _near_miss(network: Network, fault: str) -> InputError:
     return InputError(
-        f"it looks like {type(network).__name__}, but {fault}. For a variant, use --model module:factory."
+        f"it looks like {type(network).__name__}, but {fault}. For a variant, use --model model.py:Net --weights FILE."
     )
 
 

@@ -1,0 +1,1 @@
+"""Models that are not plain PyTorch modules, made to look like one."""

@@ -1,0 +1,1 @@
+"""A research repository's model, run from an unchanged checkout."""
