@@ -1,4 +1,5 @@
 import os
+from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 import advshape
 from advshape.catalogue import MODELS
 from advshape.geometry.samples import SAMPLES
+from advshape.models.checkpoints import read_checkpoint
 from advshape.models.model_file import save_model
 from advshape.models.zoo.layouts import public_state
 from advshape.models.zoo.network import Options
@@ -42,6 +44,9 @@ def test_a_public_checkpoint_has_its_known_accuracy(data, modelnet_test):
     [
         lambda state: {"model_state_dict": state, "epoch": 3, "instance_acc": np.float64(0.9)},
         lambda state: {f"module.{key}": value for key, value in state.items()},
+        lambda state: {"state_dict": {f"model._orig_mod.{key}": value for key, value in state.items()}},
+        lambda state: {"classifier_weights": state, "optimizer": {"state": {0: {"step": torch.ones(1)}}}},
+        lambda state: {"model": state, "args": Namespace(out=Path("logs")), "confusion": np.eye(3)},
     ],
 )
 def test_wrapped_checkpoints_load_with_what_they_do_not_record(tmp_path, wrap):
@@ -53,6 +58,18 @@ def test_wrapped_checkpoints_load_with_what_they_do_not_record(tmp_path, wrap):
     clouds = torch.randn(2, 64, 3)
     assert (victim.classes, victim.points, victim.up) == (("a", "b_c", "d"), 64, "z")
     torch.testing.assert_close(victim.module(clouds), network(clouds), atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["prefix", "wrapper", "extras"])
+def test_other_peoples_checkpoints_load_as_the_plain_one(data, kind):
+    plain, other = (read_checkpoint(data / f"user_files/more/checkpoint_{each}.pth") for each in ("plain", kind))
+    torch.testing.assert_close(other, plain)
+
+
+def test_front_and_batch_size_are_options(cli):
+    turned = [cli("classify", "sofa", "--model", "pointnet", "--json", *more)[1] for more in ([], ["--front", 90])]
+    assert turned[0] != turned[1]
+    assert "at least 1" in cli("classify", "sofa", "--batch-size", 0)[2]
 
 
 def test_pickled_code_is_never_run(tmp_path):

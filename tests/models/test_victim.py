@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 import advshape
+from advshape.core.clouds import Clouds
 from advshape.models.probes import probe
 
 
@@ -101,3 +102,98 @@ def test_a_module_in_training_mode_keeps_its_statistics(caplog):
 def test_tolerance_of_turns_is_probed(victim):
     assert not probe(victim_of(spread)).findings.any_heading
     assert probe(advshape.Victim(victim.module, victim.classes)).findings.any_heading
+
+
+def squeezing(clouds):
+    """Fails on a batch of one."""
+    return spread(clouds).squeeze().log_softmax(1)
+
+
+def only_one(clouds):
+    return spread(clouds).view(1, 3)
+
+
+def batch_normed(clouds):
+    return spread(clouds) / clouds.std()
+
+
+@pytest.mark.parametrize(
+    ("function", "layout", "advice"),
+    [
+        (spread, (False, False), ""),
+        (lambda x: spread(x.mT), (True, False), "channels_first=True"),
+        (lambda x: x[:, :3].std(2), (True, False), "channels_first=True"),
+        (lambda x: (x @ torch.eye(6, 3)).std(1), (False, True), "normals=True"),
+        (lambda x: (torch.eye(3, 6) @ x).std(2), (True, True), "channels_first=True normals=True"),
+    ],
+)
+def test_the_layout_is_found_and_the_victim_is_left_alone(function, layout, advice, caplog):
+    caplog.set_level("INFO", "advshape")
+    victim = victim_of(function)
+    assert probe(victim).victim.layout == layout
+    assert victim.layout == (False, False)
+    assert advice in caplog.text
+
+
+@pytest.mark.parametrize("function", [batch_normed, lambda x: batch_normed(x) + torch.rand(3) / 100])
+def test_a_model_that_depends_on_its_batch_gets_one_cloud_at_a_time(function, caplog):
+    victim = victim_of(function)
+    classifier = probe(victim)
+    victim.module.seen.clear()
+    classifier(Clouds.from_channels(torch.randn(3, 256, 3, requires_grad=True)), np.random.default_rng(0))
+    assert [len(batch) for batch in victim.module.seen] == [1, 1, 1]
+    assert "batch_size=1" in caplog.text
+    assert not probe(victim_of(spread)).findings.depends_on_batch
+
+
+@pytest.mark.parametrize("function", [squeezing, only_one, lambda x: spread(x).squeeze(), lambda x: spread(x.cuda())])
+def test_a_fussy_model_takes_any_batch(function, rng):
+    victim, clouds = probe(victim_of(function)).victim, rng.normal(size=(3, 256, 3))
+    for part in (clouds, clouds[:1]):
+        assert (victim.scores(part).argmax(1) == victim_of(spread).scores(part).argmax(1)).all()
+
+
+def test_the_batch_size_is_kept_to():
+    victim = victim_of(spread, batch_size=3)
+    advshape.attack(victim, "chair", method="pgd", points_only=True, steps=2)
+    assert max(len(batch) for batch in victim.module.seen) == 3
+
+
+@pytest.mark.parametrize(
+    "function", [spread, squeezing, only_one, batch_normed, lambda x: squeezing((torch.eye(3, 6) @ x).mT / x.std())]
+)
+def test_probes_take_at_most_30_clouds(function):
+    victim = victim_of(function)
+    probe(victim)
+    assert sum(len(batch) for batch in victim.module.seen) <= 30
+
+
+@pytest.mark.parametrize(
+    ("model", "access", "cause"),
+    [
+        (Wrapped(lambda x: spread(x).detach()), "scores", "detach"),
+        (Wrapped(lambda x: torch.from_numpy(x.numpy().std(1))), "scores", "NumPy"),
+        (Wrapped(lambda x: spread(x).round()), "scores", "rounding"),
+        (Wrapped(lambda x: (1e6 * spread(x)).softmax(1)), "labels", "saturated"),
+        (Wrapped(lambda x: torch.eye(3)[spread(x).argmax(1)]), "labels", "only labels"),
+        (lambda x: x.std(1), "scores", "NumPy"),
+        (lambda x: x.std(1).argmax(1), "labels", "only labels"),
+        (lambda x: [["wide", "tall", "deep"][i] for i in x.std(1).argmax(1)], "labels", "only labels"),
+    ],
+)
+def test_what_a_model_gives_and_why_not_more(model, access, cause):
+    victim = advshape.Victim(model, ["wide", "tall", "deep"], 256)
+    findings = probe(victim).findings
+    assert findings.access == access
+    assert cause in findings.why_no_gradient
+    assert advshape.classify(victim, "bottle").label == "tall"
+
+
+def test_an_unknown_label_is_refused():
+    with pytest.raises(advshape.InputError, match="answered 'stool'"):
+        probe(advshape.Victim(lambda x: ["stool"] * len(x), ["chair", "sofa"]))
+
+
+def test_a_bug_that_no_layout_changes_keeps_its_traceback():
+    with pytest.raises(TypeError, match="NoneType"):
+        probe(victim_of(lambda x: len(None)))

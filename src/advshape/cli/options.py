@@ -55,9 +55,8 @@ def add_model(
     action = "append" if many else "store"
     group.add_argument("--model", *aliases, metavar="NAME|FILE|FILE.py:Class", action=action, help=about)
     # `train` has a --batch-size of its own, which is not the model's.
-    taken = [
-        field.name for field in fields(ModelOptions) if f"--{field.name.replace('_', '-')}" in parser.format_usage()
-    ]
+    flags = parser.format_usage().replace("[", " ").replace("]", " ").split()
+    taken = [field.name for field in fields(ModelOptions) if "--" + field.name.replace("_", "-") in flags]
     add(group, ModelOptions, *(field.name for field in fields(ModelOptions) if field.name not in taken))
     parser.set_defaults(not_the_models=taken)
 

@@ -74,6 +74,7 @@ def load_weights(module: nn.Module, path: Path, trusted: bool) -> None:
     found = state_in(read_model(path)[0], path) if is_safetensors(path) else read_checkpoint(path, trusted)
     own = module.state_dict()
     names = _plain_names(own)
+    found = _part_for(next(iter(names.values()), ""), found)
     advice = "Check the model's settings."
     for key, name in names.items():
         if name not in found:
@@ -84,6 +85,14 @@ def load_weights(module: nn.Module, path: Path, trusted: bool) -> None:
     if unused := found.keys() - names.values():
         raise InputError(f"{path}: the model has no place for its '{min(unused)}'. {advice}")
     module.load_state_dict(own | {key: found[name] for key, name in names.items()})
+
+
+def _part_for(name: str, state: State) -> State:
+    """A training wrapper keeps the model under a prefix, beside tensors of its own."""
+    prefixes = [key.removesuffix(name) for key in state if key.endswith(f".{name}")]
+    if name in state or len(prefixes) != 1:
+        return state
+    return {key.removeprefix(prefixes[0]): value for key, value in state.items() if key.startswith(prefixes[0])}
 
 
 def write_tensors(path: Path, content: Any) -> None:

@@ -4,9 +4,8 @@ import ast
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
-
-from torch import nn
 
 from advshape.errors import InputError, unknown_name
 
@@ -51,9 +50,10 @@ def construct(named: Any, texts: Mapping[str, str], spec: str) -> Any:
 
 
 def _is_factory(named: Any) -> bool:
-    if isinstance(named, nn.Module) or not callable(named):
-        return False
-    return isinstance(named, type) or not any(name in _CLOUDS for name in _required(named)[:1])
+    if isinstance(named, type):
+        return True
+    is_function = isinstance(named, partial) or inspect.isroutine(inspect.unwrap(named))
+    return is_function and not any(name in _CLOUDS for name in _required(named)[:1])
 
 
 def _required(factory: Callable[..., Any]) -> list[str]:

@@ -50,7 +50,7 @@ def _from_checkout(checkout: Checkout, name: str, spec: str, finish: Finish) -> 
     module = checkout.load()
     if checkout.missing:
         log.warning(
-            "%s imports %s; going on without, as not installed.", checkout.file.name, ", ".join(checkout.missing)
+            "%s imports what is not installed (%s); trying without.", checkout.file.name, ", ".join(checkout.missing)
         )
     try:
         named = reduce(getattr, name.split("."), module)
@@ -67,4 +67,4 @@ def _from_checkout(checkout: Checkout, name: str, spec: str, finish: Finish) -> 
     wrapped = RepositoryModule(checkout, victim.module)
     if len(wrapped.inputs) > 1:
         log.warning("%s takes %s; each is given the cloud.", name, " and ".join(wrapped.inputs))
-    return victim.with_module(wrapped)
+    return victim.changed(module=wrapped)

@@ -19,7 +19,7 @@ from advshape.models.model_file import is_safetensors, read_model
 from advshape.models.victim import Victim
 from advshape.models.zoo.dgcnn import DGCNN
 from advshape.models.zoo.layouts import network_from
-from advshape.plugins import checked
+from advshape.plugins import checked, split
 
 log = logging.getLogger(__name__)
 _WEIGHTS = Path(__file__).parent / "weights"
@@ -176,6 +176,8 @@ def _from_made(
     if weights is not None:
         load_weights(victim.module, Path(weights), trusted)
         victim.module.eval()
+    elif split(spec)[0].endswith(f":{type(made).__name__}") and victim.module.state_dict():
+        log.warning(for_caller("%s has only the weights that its constructor gives it; see --weights."), spec)
     return victim
 
 

@@ -177,6 +177,8 @@ class Victim:
 
     def with_module(self, module: nn.Module) -> Self:
         """The same victim with other weights."""
+        if isinstance(self.module, Exported):
+            raise InputError(f"{self.name} is an exported graph, whose weights can't be changed.")
         return self.changed(module=module)
 
     def changed(self, **attributes: Any) -> Self:

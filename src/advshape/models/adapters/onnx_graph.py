@@ -1,8 +1,10 @@
 """ONNX. onnxruntime gives every answer; a translation to PyTorch, where one agrees with it, gives the gradient."""
 
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
+from unittest.mock import Mock
 
 import torch
 from torch import Tensor, nn
@@ -47,6 +49,11 @@ class Onnx(Exported):
             outputs = self._with_gradient(outputs, clouds)
         return dict(zip(names, outputs, strict=True))
 
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        """A worker goes by what the probes found of the translation."""
+        found = {"_has_agreed": self._has_agreed, "why_no_gradient": self.why_no_gradient}
+        return *super().__reduce_ex__(protocol), found
+
     def _with_gradient(self, outputs: list[Any], clouds: Tensor) -> list[Any]:
         try:
             twins = self._translated(clouds)
@@ -54,6 +61,12 @@ class Onnx(Exported):
                 i: twins[i] for i, each in enumerate(outputs) if torch.is_tensor(each) and each.is_floating_point()
             }
             agrees = all(_agree(outputs[index], twin) for index, twin in pairs.items())
+            if (
+                agrees
+                and not self._has_agreed
+                and (live := [each.sum() for each in pairs.values() if each.requires_grad])
+            ):
+                torch.autograd.grad(live, clouds, retain_graph=True)  # Some translations run only forward.
         except ImportError:
             self.why_no_gradient = "An ONNX graph has a gradient only with advshape's [onnx-gradient] extra."
             return outputs
@@ -71,10 +84,8 @@ class Onnx(Exported):
     def _translated(self, clouds: Tensor) -> list[Any]:
         with warnings.catch_warnings(action="ignore"):
             if not self._translations:
-                from onnx2pytorch import ConvertModel
-
                 with torch.random.fork_rng(devices=[]):
-                    module = ConvertModel(_libraries()[0].load_from_string(self.content), experimental=True)
+                    module = _translator()(_for_translation(self.content))
                 self._translations.append(module.eval().requires_grad_(False))
             twins = self._translations[0](clouds)
         return list(twins) if isinstance(twins, list | tuple) else [twins]
@@ -82,6 +93,33 @@ class Onnx(Exported):
 
 def _agree(output: Tensor, twin: Tensor) -> bool:
     return output.shape == twin.shape and bool((output - twin).abs().max() <= _AGREEMENT * output.abs().max())
+
+
+def _for_translation(content: bytes) -> Any:
+    """The same graph without two things that PyTorch's exporter writes and the translator doesn't know."""
+    model = _libraries()[0].load_from_string(content)
+    graph = model.graph
+    weights = {each.name: each for each in graph.initializer}
+    for node in list(graph.node):
+        for default in [each for each in node.attribute if each.name == "training_mode" and not each.i]:
+            node.attribute.remove(default)
+        if node.op_type == "Identity" and node.input[0] in weights:  # Equal weights are stored once.
+            graph.initializer.append(weights[node.input[0]])
+            graph.initializer[-1].name = node.output[0]
+            graph.node.remove(node)
+    return model
+
+
+def _translator() -> Any:
+    """It imports torchvision for image operators only, and PyPI's build of that fails beside a CPU-only PyTorch."""
+    unneeded = () if "torchvision" in sys.modules else ("torchvision", "torchvision.io", "torchvision.ops")
+    sys.modules.update({name: Mock(__spec__=None) for name in unneeded})
+    try:
+        from onnx2pytorch import ConvertModel
+    finally:
+        for name in unneeded:
+            del sys.modules[name]
+    return ConvertModel
 
 
 def _libraries() -> tuple[Any, Any]:
