@@ -30,7 +30,7 @@ test-resolve: $(VENV)/.installed-dev
 test-lowest: export OMP_NUM_THREADS = 1
 test-lowest: $(VENV)/.installed-dev
 	$(BIN)/uv venv --quiet --allow-existing build/lowest
-	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct -e ".[cluster]"
+	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct -e ".[cluster,onnx]"
 	$(BIN)/uv pip install --quiet --python build/lowest hypothesis lxml networkx pypcd4 pytest pytest-xdist selenium
 	$(subst $(VENV),build/lowest,$(BIN))/pytest -q -n auto --dist loadgroup
 

@@ -48,7 +48,9 @@ def main():
     for folder in sorted(args.objects.iterdir()):
         for path in sorted(folder.rglob("*.*"))[: args.per_class]:
             if not (out := args.out / path.stem).exists():
-                advshape.attack("pointnet", path, method="transfer", label=folder.name, up="z", conditions="uniform").save(out)
+                advshape.attack(
+                    "pointnet", path, method="transfer", label=folder.name, up="z", conditions="uniform"
+                ).save(out)
             clean, made = (advshape.load_shape(out / f"{name}.stl").mesh for name in ("clean", "adversarial"))
             distance = read_record(out)["distortion"]["mean_surface_distance"]
             solids.append((folder.name, clean, made, with_noise(clean, distance, rng), distance))

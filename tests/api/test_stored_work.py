@@ -248,8 +248,8 @@ def test_training_on_a_full_disk_says_so(cli, folder_set):
 def test_a_model_is_judged_as_it_is_now_and_left_as_it_was(quick_victim):
     victim = advshape.Victim(nn.Sequential(quick_victim.module, nn.Softmax(1)).eval(), quick_victim.classes)
     before = dict(vars(victim))
-    first = advshape.attack(victim, "bottle", method="pgd", protocol="benchmark")
+    first = advshape.attack(victim, "bottle", method="fgm", protocol="benchmark")
     assert vars(victim) == before
     del victim.module[1]
-    again = advshape.attack(victim, "bottle", method="pgd", protocol="benchmark")
+    again = advshape.attack(victim, "bottle", method="fgm", protocol="benchmark")
     torch.testing.assert_close(again.points, first.points, atol=1e-4, rtol=0)

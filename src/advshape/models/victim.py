@@ -41,7 +41,7 @@ def unit_sphere(clouds: Tensor) -> Tensor:
     return in_unit_sphere(clouds, torch.eye(3).to(clouds), Backend.EXACT)
 
 
-_PREPROCESSING: dict[str, Callable[[Tensor], Tensor]] = {
+PREPROCESSING: dict[str, Callable[[Tensor], Tensor]] = {
     "unit_sphere": unit_sphere,
     "centred": centred,
     "raw": torch.clone,
@@ -117,8 +117,8 @@ class Victim:
             raise InputError("a victim needs at least two classes, all with different names.")
         if not 32 <= points <= 100_000:
             raise InputError("a victim must take between 32 and 100,000 points.")
-        if isinstance(preprocessing, str) and preprocessing not in _PREPROCESSING:
-            raise unknown_name("preprocessing", preprocessing, _PREPROCESSING)
+        if isinstance(preprocessing, str) and preprocessing not in PREPROCESSING:
+            raise unknown_name("preprocessing", preprocessing, PREPROCESSING)
         if units not in MILLIMETRES:
             raise unknown_name("unit", units, MILLIMETRES)
         self.classes = tuple(classes)
@@ -137,7 +137,7 @@ class Victim:
         """A smaller batch is filled with copies."""
         self.wants_cuda = False
         """Its code names a CUDA device, and there is none."""
-        self.preprocess = _PREPROCESSING[preprocessing] if isinstance(preprocessing, str) else preprocessing
+        self.preprocess = PREPROCESSING[preprocessing] if isinstance(preprocessing, str) else preprocessing
         self.units = units
         self.front = front
         self.any_heading = any_heading

@@ -1,6 +1,5 @@
 """Why a model may get most of a data set wrong."""
 
-import copy
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -34,7 +33,7 @@ def variants(model: Classifier, shape: Shape) -> Iterator[Variant]:
             cure = f"the scale. The model needs coordinates {scale:g} times as large"
             yield cure, model, replace(shape, points=scale * shape.points)
         unit = (shape.points - shape.frame.origin) * shape.frame.scale
-        yield "the scale. Give the Victim preprocessing='unit_sphere'", model, replace(shape, points=unit)
+        yield "the scale. Pass --preprocessing unit_sphere", model, replace(shape, points=unit)
 
 
 def front_variants(model: Classifier, shape: Shape) -> Iterator[Variant]:
@@ -68,6 +67,4 @@ def _fronts(model: Classifier) -> list[float]:
 
 
 def _changed(model: Classifier, **settings: Any) -> Classifier:
-    victim = copy.copy(model.victim)
-    vars(victim).update(settings)
-    return replace(model, victim=victim)
+    return replace(model, victim=model.victim.changed(**settings))

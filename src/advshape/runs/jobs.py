@@ -22,7 +22,7 @@ from advshape.runs.solids import as_arrays
 from advshape.runs.store import JobOutput
 from advshape.trials.first_look import Sample, axis_evidence, clean_suspicions, look
 from advshape.trials.methods import Method
-from advshape.trials.pipeline import run_isolated
+from advshape.trials.pipeline import Report, run_isolated
 from advshape.trials.result import Result
 from advshape.trials.setup import Check, Defended, Setup
 
@@ -87,7 +87,7 @@ class Experiment:
     is_final: bool
     keeps_solids: bool = False
 
-    def __call__(self, job: Job) -> list[JobOutput]:
+    def __call__(self, job: Job, report: Report = lambda _: None) -> list[JobOutput]:
         outputs: dict[int, JobOutput] = {}
         samples = {}
         for place, labelled in enumerate(job.objects):
@@ -99,7 +99,9 @@ class Experiment:
             except Exception as error:
                 outputs[place] = failure(error)
         if isinstance(job.step, AttackStep) and samples:
-            found = self._attack(job.step, [job.objects[place] for place in samples], list(samples.values()), job)
+            found = self._attack(
+                job.step, [job.objects[place] for place in samples], list(samples.values()), job, report
+            )
             outputs.update(zip(samples, found, strict=True))
         return [outputs[place] for place in range(len(job.objects))]
 
@@ -132,7 +134,9 @@ class Experiment:
                 return {"answers": {cure: answer(other, shape) for cure, other, shape in changed}}
         return {"answers": {each.name: answer(model, sample.shape, each) for each in (UNDEFENDED, *defenses)}}
 
-    def _attack(self, step: AttackStep, objects: list[Labelled], samples: list[Sample], job: Job) -> list[JobOutput]:
+    def _attack(
+        self, step: AttackStep, objects: list[Labelled], samples: list[Sample], job: Job, report: Report
+    ) -> list[JobOutput]:
         setup = self.setup(step, job.thresholds)
         if isinstance(attack := setup.method.attack, Given):
             attack = replace(attack, clean=objects[0].packed, adversarial=objects[0].adversarial)
@@ -140,7 +144,7 @@ class Experiment:
         targets = [labelled.target if step.target == FILE_TARGET else step.target for labelled in objects]
         samples = [sample._replace(target=target) for sample, target in zip(samples, targets, strict=True)]
         with seeded(samples[0].shape.rng(self.options.seed, "plug-ins")):
-            found = run_isolated(samples, setup, lambda _: None)
+            found = run_isolated(samples, setup, report)
         return [
             failure(each) if isinstance(each, Exception) else _kept(each, setup, self.keeps_solids) for each in found
         ]

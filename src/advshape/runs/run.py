@@ -125,9 +125,14 @@ class Run(ExitStack):
             for bundle in self._unfinished(step, dict(zip(part, items, strict=True)), records)
         ]
         with bar(sum(len(bundle) for _, bundle in waiting), description, self._progress) as meter:
+            finished = 0
+
+            def report(under_way: float) -> None:
+                meter.update(max(min(finished + under_way, meter.total) - meter.n, 0))
+
             while waiting:
                 jobs, waiting = self._jobs(waiting, records), []
-                for (step, bundle), outputs in self._workers.run(jobs):
+                for (step, bundle), outputs in self._workers.run(jobs, report):
                     if isinstance(outputs, Crash) and len(bundle) > 1:
                         waiting += [(step, [pair]) for pair in bundle]  # To find the one object that caused it.
                         continue
@@ -136,7 +141,8 @@ class Run(ExitStack):
                         records[key] = output.record
                         if self._is_claimed and "error" not in output.record:
                             self.folder.save(key, output)
-                        meter.update()
+                        finished += 1
+                    report(0)
         self.keys.update(records)
         return [[(key, records[key]) for key in part] for part in keys]
 

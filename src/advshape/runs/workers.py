@@ -11,8 +11,10 @@ from contextlib import AbstractContextManager
 from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from advshape import errors
@@ -22,8 +24,10 @@ from advshape.options import RunOptions
 from advshape.runs.jobs import Experiment
 
 _MOST_WORKERS, _GPU_BYTES_PER_WORKER = 16, 5 * 10**9
-_IDLE_SECONDS, _CONNECT_SECONDS = 20, 15
-Work = Callable[[Any], Any]
+_IDLE_SECONDS, _CONNECT_SECONDS, _SECONDS_PER_REPORT = 20, 15, 0.5
+Work = Callable[..., Any]
+"""Takes a job, and optionally a function to tell the share of it that is done."""
+Report = Callable[[float], None]
 
 
 class Crash(NamedTuple):
@@ -38,9 +42,12 @@ class Workers(AbstractContextManager["Workers"]):
     def __init__(self, work: Work) -> None:
         self._work = work
 
-    def run(self, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
-        """Takes pairs of a tag and a job, a few at a time, and yields each tag with its result as they finish."""
-        return ((tag, self._work(job)) for tag, job in jobs)
+    def run(self, jobs: Iterable[tuple[Any, Any]], report: Report) -> Iterator[tuple[Any, Any]]:
+        """Takes pairs of a tag and a job, a few at a time, and yields each tag with its result as they finish.
+
+        `report` is told the summed shares of the jobs that are under way, as far as they are known.
+        """
+        return ((tag, self._work(job, report)) for tag, job in jobs)
 
     def __exit__(self, *_: object) -> None:
         pass
@@ -114,8 +121,12 @@ def _hold(work: bytes) -> None:
     _held.append(work)
 
 
-def _run_held(job: Any) -> Any:
-    return _unpickled(_held[0])(job)
+def _run_held(job: Any, shares_file: str, slot: int) -> Any:
+    shares = np.memmap(shares_file, float, "r+")
+    try:
+        return _unpickled(_held[0])(job, partial(shares.__setitem__, slot))
+    finally:
+        shares[slot] = 0
 
 
 class _Processes(Workers):
@@ -125,10 +136,12 @@ class _Processes(Workers):
         self._as_bytes = lru_cache(as_bytes)
         self._count = count
         self._executors: dict[int, Any] = {}
+        self._scratch = TemporaryDirectory(ignore_cleanup_errors=True)
+        self._shares = np.memmap(Path(self._scratch.name, "shares"), float, "w+", shape=count)
         # From its own thread, it warns whenever it replaces an idle or grown worker, which loses nothing.
         warnings.filterwarnings("ignore", category=UserWarning, module="loky.process_executor")
 
-    def run(self, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+    def run(self, jobs: Iterable[tuple[Any, Any]], report: Report) -> Iterator[tuple[Any, Any]]:
         from loky import BrokenProcessPool
 
         waiting = iter(jobs)
@@ -136,7 +149,8 @@ class _Processes(Workers):
         for slot, (tag, job) in enumerate(islice(waiting, self._count)):
             running[self._submit(slot, job)] = slot, tag, job, False
         while running:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            report(float(self._shares.sum()))
+            for future in wait(running, _SECONDS_PER_REPORT, FIRST_COMPLETED).done:
                 slot, tag, job, is_retry = running.pop(future)
                 if crashed := isinstance(future.exception(), BrokenProcessPool):
                     self._executors.pop(slot).shutdown(kill_workers=True)
@@ -158,7 +172,7 @@ class _Processes(Workers):
             options = {"timeout": _IDLE_SECONDS, "initializer": _hold, "initargs": (self._as_bytes(),), "env": single}
             self._executors[slot] = ProcessPoolExecutor(1, **options)
         try:
-            return self._executors[slot].submit(_run_held, job)
+            return self._executors[slot].submit(_run_held, job, str(self._shares.filename), slot)
         except BrokenProcessPool:
             del self._executors[slot]
             return self._submit(slot, job)
@@ -166,6 +180,7 @@ class _Processes(Workers):
     def __exit__(self, *_: object) -> None:
         for executor in self._executors.values():
             executor.shutdown(kill_workers=True)
+        self._scratch.cleanup()
 
 
 class _Cluster(Workers):
@@ -186,7 +201,7 @@ class _Cluster(Workers):
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # About its size.
             return self._client.submit(bytes, self._as_bytes(), key=f"advshape-models-{os.urandom(8).hex()}")
 
-    def run(self, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+    def run(self, jobs: Iterable[tuple[Any, Any]], report: Report) -> Iterator[tuple[Any, Any]]:
         from distributed import KilledWorker, as_completed
 
         waiting = iter(jobs)

@@ -9,6 +9,7 @@ import torch
 
 from advshape import __version__, plugins
 from advshape.attacks.base import Proposal, Task
+from advshape.models.victim import PREPROCESSING
 from advshape.trials.prepare import Subject
 from advshape.trials.setup import Defended, Setup
 
@@ -34,7 +35,8 @@ def provenance(
         "steps": int(proposal.steps),
         "seed": setup.options.seed,
         "model": {
-            **{key: getattr(victim, key) for key in ("name", "points", "up", "classes")},
+            **{key: getattr(victim, key) for key in ("name", "points", "up", "classes", "front", "units")},
+            "preprocessing": next((name for name, each in PREPROCESSING.items() if each is victim.preprocess), None),
             "sha256": by.classifier.sha256,
             "neighbours": victim.network and victim.network.neighbours,
         },

@@ -52,10 +52,10 @@ class Setup:
         check_alike([each.classifier for each in (*self.judges, *self.attacked)])
         for classifier, *_ in self.attacked:
             if not classifier.gives(self.traits.needs):
+                lack = "no gradient for its input" if self.traits.needs == "gradient" else "no scores"
                 raise InputError(
-                    f"{classifier.victim.name} gives no gradient for its input, which {self.method.name} needs. "
-                    "Look for no_grad, detach, NumPy or a saturated softmax in its forward, "
-                    "or use --method query or standard."
+                    f"{classifier.victim.name} gives {lack}, which {self.method.name} needs. "
+                    f"{classifier.findings.why_no_gradient} The methods standard, query and transfer do without."
                 )
 
     @property

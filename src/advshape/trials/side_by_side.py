@@ -36,7 +36,7 @@ def run_each(
             nonlocal done
             if stopping.is_set():
                 raise CancelledError
-            if share >= min(done + 0.01, 1.0):
+            if share > done:
                 with meter.get_lock():
                     meter.update(min(share - done, meter.total - meter.n))
                 done = share
