@@ -1,37 +1,18 @@
-"""Judging real scans of a printed result."""
+"""What a real scan of a printed result showed, and its report."""
 
-import logging
-from dataclasses import asdict, dataclass
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from scipy.spatial import KDTree
-
-from advshape.core.goal import Goal
+from advshape.atomic import check_not_inputs, replacing
 from advshape.errors import InputError
-from advshape.formats.shapes import load_shape
-from advshape.geometry.axes import to_z_up
-from advshape.geometry.cloud import CLOUD_SIZE, Cloud, sample_surface
-from advshape.geometry.fragments import main_body
-from advshape.geometry.frame import Frame
-from advshape.geometry.mesh import Mesh
-from advshape.geometry.queries import MeshIndex
-from advshape.geometry.registration import register
-from advshape.geometry.scanner import SCAN_SIZE, Scanner
-from advshape.geometry.shape import Shape
-from advshape.judge.judge import Judge
-from advshape.judge.verdict import NOT_EVALUATED, Verdict
-from advshape.models.loading import load_victim
-from advshape.models.probes import probe
-from advshape.models.victim import Victim
-from advshape.sensing.conditions import Condition, Points, Specimen, Turned
-from advshape.trials.result import read_record
+from advshape.judge.identity import Print
+from advshape.judge.verdict import Verdict
+from advshape.report.verification import Drawing, verification_page
 
-log = logging.getLogger(__name__)
-_WORST_FIT, _LEAST_COVERAGE = 0.015, 0.2
-"""A scan with a larger mean deviation, in radii, or with less coverage, is not taken to show this object."""
+REPORT = "verification.html"
 
 
 @dataclass(frozen=True)
@@ -39,93 +20,54 @@ class Verification:
     file: str | None
     matches: bool
     """Whether the scan shows this object. If not, nothing is evaluated."""
+    shows: Print | None
+    """Which print: "adversarial", "clean", or "either" if the part that was seen can't tell them apart."""
     mean_deviation_mm: float
+    """From adversarial.stl."""
     p95_deviation_mm: float
+    clean_deviation_mm: float
+    """The mean, from clean.stl."""
     coverage: float
-    """The share of adversarial.stl's surface that the scan reached."""
+    """The share of the print's surface that the scan reached."""
     dropped: float
     """The share of the scan that was stray fragments."""
+    table: float
+    """The share of the scan that was a table, a turntable or a wall."""
     to_stl: list[list[float]]
-    """4 × 4, from the scan's frame to the STL's."""
+    """4 × 4, from the scan's frame to the STL's. Of merged scans, from the first that matches."""
     verdicts: dict[str, Verdict]
+    folder: Path = field(repr=False, compare=False)
+    draw: Callable[[], Drawing] = field(repr=False, compare=False)
+    parts: list["Verification"] = field(default_factory=list)
+    """The scans that were merged, each with its own fit and no verdict."""
 
     @property
     def success(self) -> dict[str, float | None]:
         return {name: verdict.success for name, verdict in self.verdicts.items()}
 
     def to_json(self) -> dict[str, Any]:
-        return {**asdict(self), "success": self.success}
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.repr} | {
+            "verdicts": {name: asdict(verdict) for name, verdict in self.verdicts.items()},
+            "parts": [part.to_json() for part in self.parts],
+            "success": self.success,
+        }
+
+    def save(self, path: str | PathLike[str] | None = None) -> Path:
+        """Write the report, one offline HTML file. By default it is verification.html in the result folder."""
+        target = self.folder / REPORT if path is None else Path(path)
+        check_report_path(target, self.folder, [each.file for each in (self, *self.parts)])
+        write_report([self], target)
+        return target
 
 
-class PrintedResult:
-    """A result folder, ready to compare scans with. Everything is in the STL's frame."""
-
-    def __init__(self, folder: Path, victim: Victim | None, seed: int, device: str | None = None) -> None:
-        record, rng = read_record(folder), np.random.default_rng(seed)
-        if not (folder / "adversarial.stl").exists():
-            raise InputError(f"{folder} has no adversarial.stl, so there is nothing to compare a scan with.")
-        victim = _victim(record["model"], victim, device)
-        self._seed = seed
-        self._goal = Goal(
-            victim.class_index(record["label"]), record["target"] and victim.class_index(record["target"])
-        )
-        self._model = probe(victim, for_attacks=False).placed(_from_input(record))
-        self._index = MeshIndex(_stl(folder / "adversarial.stl"))
-        self._reference = Scanner(mm=1.0).scan(self._index, SCAN_SIZE, rng)
-        self._control = Specimen(Scanner(mm=1.0).scan(MeshIndex(_stl(folder / "clean.stl")), SCAN_SIZE, rng))
-        self._surface = sample_surface(self._index.mesh, CLOUD_SIZE, rng).points
-        self._conditions: dict[str, Condition] = {"uniform": Points()}
-        if "any_heading" in record["verdicts"]:
-            self._conditions["any_heading"] = Turned(Points())
-
-    def verify(self, scan: Shape) -> Verification:
-        rng, radius = scan.rng(self._seed, "verify"), self._index.mesh.radius
-        points = scan.sample(SCAN_SIZE, rng).points
-        body = main_body(points)
-        frame = register(points[body], self._reference, rng)
-        points = frame.points(points[body])
-        deviation = self._index.distances(points)
-        tree = KDTree(points)
-        spacing = np.median(tree.query(points[:2000], [6])[0])
-        coverage = float(np.mean(tree.query(self._surface)[0] < max(spacing, 0.02 * radius)))
-        matches = bool(deviation.mean() < _WORST_FIT * radius and coverage > _LEAST_COVERAGE)
-        shown = Specimen(Cloud(points, self._index.closest(points).normals))
-        judge = Judge(self._goal, self._control, shown, self._conditions, partial(scan.rng, self._seed))
-        return Verification(
-            file=scan.file,
-            matches=matches,
-            mean_deviation_mm=float(deviation.mean()),
-            p95_deviation_mm=float(np.quantile(deviation, 0.95)),
-            coverage=coverage,
-            dropped=float(1 - body.mean()),
-            to_stl=frame.matrix.tolist(),
-            verdicts={
-                name: judge.verdict(self._model, name) if matches else NOT_EVALUATED for name in self._conditions
-            },
-        )
+def check_report_path(path: Path, folder: Path, inputs: Iterable[object]) -> None:
+    check_not_inputs([path], [*inputs, folder / "report.html"])
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"{path}: the report is a web page, so name a file that ends in .html.")
 
 
-def _stl(path: Path) -> Mesh:
-    shape = load_shape(path)
-    return Mesh(shape.points, np.asarray(shape.faces))
-
-
-def _from_input(record: dict[str, Any]) -> Frame:
-    to_input = np.array(record["to_input"])
-    return Frame(to_input[:3, 3], 1 / float(np.linalg.norm(to_input[:3, 0])), to_z_up(record["input"]["up"]))
-
-
-def _victim(model: dict[str, Any], given: Victim | None, device: str | None) -> Victim:
-    """The folder names its model, but may come from anyone: code that it names is never imported."""
-    if given is None and ":" in model["name"] and not Path(model["name"]).is_file():
-        raise InputError(f"this result's model is code. To run it, pass {model['name']} as --model")
-    try:
-        recorded = {key: model.get(key) for key in ("up", "classes", "points", "neighbours")}
-        victim = given or load_victim(model["name"], **recorded, device=device)
-    except InputError as error:
-        raise InputError(f"can't find this result's model, '{model['name']}'. Pass it with --model.") from error
-    if victim.sha256 != model["sha256"]:
-        if given is None:
-            raise InputError(f"'{model['name']}' has changed since the attack. Pass --model to judge with it anyway.")
-        log.warning("this is not the model that was attacked, so the rates measure transfer.")
-    return victim
+def write_report(verifications: Sequence[Verification], path: Path) -> None:
+    name = verifications[0].folder.resolve().name
+    text = verification_page(name, [(each.to_json(), each.draw()) for each in verifications])
+    with replacing(path) as draft:
+        draft.write_text(text, "utf-8", "replace")
