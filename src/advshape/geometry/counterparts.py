@@ -14,7 +14,10 @@ _ROUNDS, _NODES, _NEIGHBOURS = 4, 4000, 12
 
 def carried_over(scan: Floats, source: Reference, target: Reference) -> Cloud:
     """What a scan of `source` would be of `target`: point for point the same place, with the same error."""
-    feet, faces = source.index.closest(scan), _nearest_faces(scan, source.mesh)
+    import igl
+
+    _, faces, nearest = igl.point_mesh_squared_distance(scan, source.mesh.vertices, source.mesh.faces)
+    feet = Cloud(nearest, source.mesh.face_normals[faces])
     if _share_faces(source.mesh, target.mesh):
         weights = barycentric(feet.points, _corners(source.mesh)[faces])
         places = Cloud(np.einsum("pc,pci->pi", weights, _corners(target.mesh)[faces]), target.mesh.face_normals[faces])
@@ -23,12 +26,6 @@ def carried_over(scan: Floats, source: Reference, target: Reference) -> Cloud:
     errors = scan - feet.points
     heights = np.einsum("pi,pi->p", errors, feet.normals)[:, None]
     return Cloud(places.points + errors + heights * (places.normals - feet.normals), places.normals)
-
-
-def _nearest_faces(points: Floats, mesh: Mesh) -> np.ndarray:
-    import igl
-
-    return igl.point_mesh_squared_distance(np.ascontiguousarray(points), mesh.vertices, mesh.faces)[1]
 
 
 def _corners(mesh: Mesh) -> Floats:

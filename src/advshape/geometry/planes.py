@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from advshape.geometry.mesh import Floats, lengths, unit
 
 _TRIALS, _VOTERS = 1500, 1500
-_THICKEST = 12
+_THINNEST, _THICKEST = 0.1, 12
 """In tolerances."""
 _THICKNESS_IN_MEDIANS = 6
 """Four standard deviations of Gaussian noise."""
@@ -45,7 +45,7 @@ def largest_plane(points: Floats, tolerance: float, rng: np.random.Generator) ->
     while plane.thickness < _THICKEST * tolerance:
         wider = _refitted(plane, points)
         if wider.thickness < 1.1 * plane.thickness:
-            return wider._replace(thickness=max(wider.thickness, tolerance))
+            return wider._replace(thickness=max(wider.thickness, _THINNEST * tolerance))
         plane = wider
     return thinnest
 

@@ -15,7 +15,7 @@ from advshape.geometry.reference import Fit, Reference
 from advshape.geometry.scanner import SCAN_SIZE
 
 _FEWEST_POINTS, _SEARCHED_POINTS = 32, 10_000
-_MOST_CANDIDATES, _MOST_PLANES = 8, 4
+_MOST_CANDIDATES, _MOST_PIECES, _MOST_PLANES = 12, 3, 4
 _SIZEABLE_PIECE, _SIZEABLE_PLANE = 0.02, 0.1
 """Shares of a scan's points."""
 _ON_OBJECT, _SURROUNDINGS, _FLATNESS, _NARROWEST_TABLE, _CLOSE_FIT = 0.04, 2.0, 0.004, 0.15, 0.005
@@ -54,7 +54,6 @@ def locate(scan: Floats, references: Sequence[Reference], rng: np.random.Generat
 
 def _candidates(scan: Floats, rng: np.random.Generator) -> Iterator[Floats]:
     """Parts of the scan that may be the object, the likeliest first. Until it is found, a flat face may be a table."""
-    single_pieces = []
     for layer in _without_planes(scan, rng):
         points = layer[:_SEARCHED_POINTS]
         piece = pieces(points)
@@ -62,9 +61,7 @@ def _candidates(scan: Floats, rng: np.random.Generator) -> Iterator[Floats]:
         sizeable = np.flatnonzero(sizes >= max(_SIZEABLE_PIECE * len(points), _FEWEST_POINTS))
         yield points[np.isin(piece, sizeable)] if len(sizeable) else points
         if len(sizeable) > 1:
-            single_pieces.append([points[piece == number] for number in sizeable[np.argsort(-sizes[sizeable])]])
-    for rank in range(_MOST_CANDIDATES):
-        yield from (ranked[rank] for ranked in reversed(single_pieces) if rank < len(ranked))
+            yield from (points[piece == number] for number in sizeable[np.argsort(-sizes[sizeable])][:_MOST_PIECES])
 
 
 def _without_planes(points: Floats, rng: np.random.Generator) -> Iterator[Floats]:
@@ -91,11 +88,16 @@ def _match(
     segment = _segment(scan, reference, frame, rng) or Segment(candidate, 0.0, 0.0)
     misfit = _misfit(segment.points, reference, frame)
     placed = frame.points(segment.points[:_SEARCHED_POINTS])
-    coverage = reference.coverage(placed[reference.is_near(placed, _ON_OBJECT)]) if misfit < _ON_OBJECT else 0.0
-    # A table fits closely on any flat face, but covers only that.
-    is_flat = largest_plane(placed, _FLATNESS * reference.radius, rng).holds(placed).mean() > 0.5
-    is_sure = misfit < _CLOSE_FIT and coverage > (0.6 if is_flat else 0.2)
-    return _Match(segment, frames, (coverage + 0.01) / (misfit + _CLOSE_FIT / 2), is_sure)
+    is_near = reference.is_near(placed, _ON_OBJECT)
+    coverage = reference.coverage(placed[is_near]) if is_near.sum() >= _FEWEST_POINTS else 0.0
+    # A table fits closely on any flat face, and one piece may fit in a pose that leaves the others out.
+    is_flat = largest_plane(placed, _FLATNESS * reference.radius, rng).holds(placed).mean() > 0.85
+    kept = 1 - segment.stray / (1 - segment.table)
+    is_enough = coverage > 0.75 or (coverage > 0.2 and kept > 0.9 and not is_flat)
+    is_sure = misfit < _CLOSE_FIT and is_near.mean() > 0.98 and is_enough
+    # Of the matches that aren't sure, the best explains much of both the object and the scan, and closely.
+    score = (coverage + 0.01) * np.sqrt(kept) / (misfit + _CLOSE_FIT / 2)
+    return _Match(segment, frames, score, bool(is_sure))
 
 
 def _misfit(points: Floats, reference: Reference, frame: Frame) -> float:
@@ -127,6 +129,7 @@ def _supports(points: Floats, reference: Reference, rng: np.random.Generator) ->
         if len(others) < _FEWEST_POINTS:
             return
         plane = largest_plane(others, _FLATNESS * reference.radius, rng).facing(reference.mesh.centroid)
+        plane = plane._replace(thickness=max(plane.thickness, _FLATNESS * reference.radius))
         is_held = plane.holds(others)
         if is_held.sum() < _FEWEST_POINTS:
             return

@@ -21,9 +21,9 @@ _FULL_DEVIATION = 0.02
 _NEIGHBOURS = 4
 _SHOWS = {
     "adversarial": "it shows the adversarial print",
-    "clean": "it shows the clean print: it fits clean.stl better, so it doesn't test the attack",
+    "clean": "it shows the clean print, since it fits clean.stl better. That is no test of the attack",
     "either": "the part that it saw can't tell the adversarial print from the clean one. Scan where they differ",
-    None: "it doesn't show this object",
+    None: "it doesn't show this object, or too little of it",
 }
 
 
@@ -60,7 +60,7 @@ def deviation_views(adversarial: Mesh, clean: Mesh, on_adversarial: Fit, on_clea
 
 def _painted(solid: Mesh, fit: Fit) -> Arrays:
     """Unseen faces are left out, since any colour would claim a deviation for them."""
-    small = _solid(solid, None, DETAILED)
+    small = _solid(solid.canonical(), None, DETAILED)  # An STL repeats its vertices, and the page has room for 65,536.
     mesh = Mesh(small["vertices"] * (EXTENT / np.iinfo(np.int16).max), small["faces"])
     feet = MeshIndex(mesh).closest(fit.points).points
     mesh = mesh.select(is_covered(mesh.face_centres, feet, radius=1.0))
