@@ -32,8 +32,8 @@ from advshape.trials.result import read_record
 from advshape.trials.verification import Verification
 
 log = logging.getLogger(__name__)
-_WORST_FIT = 0.015
-"""In radii: a scan with a larger mean deviation is not taken to show this object."""
+_WORST_FIT, _AMPLE_COVERAGE = 0.015, 0.5
+"""A scan with a larger mean deviation, in radii, is of another object. One that covers less must fit more closely."""
 _LEAST_COVERAGE, _LEAST_COVERAGE_OF_A_PART = 0.2, 0.1
 """A smaller patch fits on too many objects."""
 _DRAWS = 64
@@ -92,7 +92,8 @@ class PrintedResult:
         """All but the verdicts."""
         reference, fit = scan.nearer(self._prints)
         coverage = reference.coverage(fit.points)
-        matches = bool(fit.deviations.mean() < _WORST_FIT * reference.radius and coverage > least_coverage)
+        worst_fit = _WORST_FIT * reference.radius * min(coverage / _AMPLE_COVERAGE, 1)
+        matches = bool(fit.deviations.mean() < worst_fit and coverage > least_coverage)
         return Verification(
             file=scan.file,
             matches=matches,
