@@ -60,11 +60,13 @@ def test_a_scan_with_stray_fragments_is_registered_and_judged(chair_folder, seed
     assert min(found.success.values()) > 0.85
 
 
-def test_a_nearly_round_object_is_found_at_its_own_heading(quick_victim, tmp_path):
+def test_a_nearly_round_object_is_found_at_its_own_heading_and_told_from_another(quick_victim, tmp_path):
     result = advshape.attack(quick_victim, "bottle", steps=80)
     scanned = trimesh.Trimesh(in_unknown_pose(result.mesh.vertices, 5), result.mesh.faces)
     found = advshape.verify(result.save(tmp_path / "bottle"), scanned)
     assert np.abs(trimesh.transform_points(scanned.vertices, found.to_stl) - result.mesh.vertices).max() < 0.5
+    cup = advshape.scan("cup", sensor="view", points=20_000, seed=30).points
+    assert not advshape.verify(tmp_path / "bottle", cup).matches, "its wall fits loosely on a fifth of the bottle"
 
 
 def test_the_clean_print_holds_and_another_object_is_not_evaluated(chair_folder):
@@ -158,8 +160,8 @@ def test_a_folder_that_cannot_be_written_still_gets_its_verdict(cli, own_folder,
         raise PermissionError(13, "Permission denied")
 
     monkeypatch.setattr("advshape.atomic.TemporaryDirectory", refuse)  # File modes don't stop root.
-    np.save("scan.npy", chair_scans["adversarial"])
-    status, out, err = cli("verify", own_folder, "scan.npy", "--json")
+    np.save("scan.npy", np.insert(chair_scans["adversarial"], 0, 7, axis=1))
+    status, out, err = cli("verify", own_folder, "scan.npy", "--columns", "2,3,4", "--json")
     assert (status, json.loads(out)[0]["shows"], "--out" in err) == (0, "adversarial", True)
 
 

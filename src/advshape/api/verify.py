@@ -1,5 +1,6 @@
 """`verify`: judge real scans of a printed result."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from advshape import plugins
@@ -12,7 +13,13 @@ from advshape.trials.verification import Verification
 
 
 def verify(
-    folder: AnyPath, scans: AnyShape, *, victim: AnyModel | None = None, merge: bool = False, seed: int = 0
+    folder: AnyPath,
+    scans: AnyShape,
+    *,
+    victim: AnyModel | None = None,
+    merge: bool = False,
+    columns: str | Sequence[int | str] | None = None,
+    seed: int = 0,
 ) -> Verification | list[Verification]:
     """A `Verification` for one scan, or a list of them for several. `victim` is by default the one attacked.
 
@@ -22,7 +29,7 @@ def verify(
     merge = plugins.checked("merge", merge, bool)
     printed = PrintedResult(Path(folder), as_victim(victim) if victim else None, TrialOptions(seed=seed).seed)
     sources, is_single = as_batch(scans)
-    placements = [printed.place(load_shape(source)) for source in sources]
+    placements = [printed.place(load_shape(source, columns=columns)) for source in sources]
     if merge:
         return printed.verify_merged(placements)
     verifications = [printed.verify(placement) for placement in placements]

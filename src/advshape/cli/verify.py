@@ -11,6 +11,7 @@ from advshape.cli.display import complain, each_that_works, exit_status, show, v
 from advshape.options import TrialOptions
 
 if TYPE_CHECKING:
+    from advshape.trials.placement import Placement
     from advshape.trials.verification import Verification
 
 
@@ -19,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("scans", nargs="+", metavar="SCAN", help="meshes or clouds, in any units and pose")
     parser.add_argument("--merge", action="store_true", help="the scans are parts of one print: give one verdict")
     parser.add_argument("--out", type=Path, metavar="FILE.html", help="the report; default: FOLDER/verification.html")
-    options.add(parser, TrialOptions, "seed")
+    options.add(parser, TrialOptions, "columns", "seed")
     options.add_model(parser, about="default: the one that was attacked")
 
 
@@ -33,11 +34,14 @@ def run(args: Namespace) -> int:
     check_report_path(report, args.folder, [*args.scans, args.model])
     printed = PrintedResult(args.folder, options.victim_if_named(args, "device"), seed, args.device)
 
+    def place(name: str) -> "Placement":
+        return printed.place(load_shape(name, columns=args.columns))
+
     def verify(name: str) -> "Verification":
-        return _told(printed.verify(printed.place(load_shape(name))), args.json)
+        return _told(printed.verify(place(name)), args.json)
 
     if args.merge:
-        placements = each_that_works(lambda name: printed.place(load_shape(name)), args.scans)
+        placements = each_that_works(place, args.scans)
         verifications = [_told(printed.verify_merged(placements), args.json)] if placements else []
         used = [part for found in verifications if found.matches for part in found.parts]
     else:

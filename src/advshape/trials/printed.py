@@ -90,6 +90,7 @@ class PrintedResult:
 
     def _measured(self, scan: Placement, least_coverage: float) -> Verification:
         """All but the verdicts."""
+        adversarial, clean = self._prints
         reference, fit = scan.nearer(self._prints)
         coverage = reference.coverage(fit.points)
         worst_fit = _WORST_FIT * reference.radius * min(coverage / _AMPLE_COVERAGE, 1)
@@ -107,7 +108,7 @@ class PrintedResult:
             to_stl=fit.frame.matrix.tolist(),
             verdicts=dict.fromkeys(self._conditions, NOT_EVALUATED),
             folder=self._folder,
-            draw=partial(deviation_views, *(each.mesh for each in self._prints), scan.adversarial, scan.clean),
+            draw=partial(deviation_views, adversarial.mesh, clean.mesh, scan.adversarial, scan.clean),
         )
 
     def _verdicts(
