@@ -1,5 +1,6 @@
 """Triangle meshes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
+_ROW = 128
+_CHUNK = 8192
 
 
 def lengths(vectors: Floats) -> Floats:
@@ -17,6 +20,16 @@ def lengths(vectors: Floats) -> Floats:
 def unit(vectors: Floats) -> Floats:
     """Vectors scaled to length 1; zero vectors stay zero."""
     return vectors / np.maximum(lengths(vectors), 1e-30)[..., None]
+
+
+def bounds(points: Floats) -> tuple[Floats, Floats]:
+    """The low and the high corner of the box around [points, 3]."""
+    # NumPy reduces long rows many times faster than rows of three.
+    whole = len(points) // _ROW * _ROW
+    if whole:
+        rows = points[:whole].reshape(-1, 3 * _ROW)
+        points = np.concatenate([rows.min(0).reshape(-1, 3), rows.max(0).reshape(-1, 3), points[whole:]])
+    return points.min(0), points.max(0)
 
 
 def barycentric(points: Floats, triangles: Floats) -> Floats:
@@ -39,8 +52,15 @@ class Mesh:
 
     @cached_property
     def _area_vectors(self) -> Floats:
-        a, b, c = (self.vertices[corner] for corner in self.faces.T)
-        return np.cross(b - a, c - a) / 2
+        return self._for_each_face(lambda a, b, c: np.cross(b - a, c - a) / 2)
+
+    def _for_each_face(self, of_corners: Callable[[Floats, Floats, Floats], Floats]) -> Floats:
+        """[faces, 3]. In chunks, a large mesh's temporaries stay in the cache."""
+        vectors = np.empty(self.faces.shape)
+        for start in range(0, len(vectors), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            vectors[chunk] = of_corners(*self.vertices.take(self.faces[chunk].T, 0))
+        return vectors
 
     @cached_property
     def face_areas(self) -> Floats:
@@ -52,7 +72,7 @@ class Mesh:
 
     @cached_property
     def face_centres(self) -> Floats:
-        return sum((self.vertices[corner] for corner in self.faces.T), np.zeros(3)) / 3
+        return self._for_each_face(lambda a, b, c: (a + b + c) / 3)
 
     @property
     def area(self) -> float:
@@ -63,7 +83,7 @@ class Mesh:
         """Negative for a solid that is inside out."""
         return float(np.einsum("ij,ij->", self.face_centres - self.vertices[0], self._area_vectors) / 3)
 
-    @property
+    @cached_property
     def centroid(self) -> Floats:
         """The surface's centre of mass."""
         return np.average(self.face_centres, axis=0, weights=self.face_areas)
@@ -74,7 +94,8 @@ class Mesh:
 
     @property
     def longest_side(self) -> float:
-        return float(np.ptp(self.vertices, axis=0).max())
+        low, high = bounds(self.vertices)
+        return float((high - low).max())
 
     def with_vertices(self, vertices: NDArray[np.floating]) -> "Mesh":
         return Mesh(np.asarray(vertices, np.float64), self.faces)
