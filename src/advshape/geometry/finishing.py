@@ -31,6 +31,8 @@ def _thickened(solid: Mesh, wall: float) -> Mesh:
             break
         across, thickness = solid.face_normals[thin], thickness[thin]
         middles = solid.face_centres[thin] - across * thickness[:, None] / 2
+        # A wall on the bed can only grow upward. Stretched about its middle, it would crush what lies beside it.
+        middles[middles[:, 2] < bed + wall, 2] = bed
         moved = solid.vertices + _stretch(
             solid.vertices, middles, across, np.minimum(1.15 * wall / thickness - 1, 0.8), wall
         )
