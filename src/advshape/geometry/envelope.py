@@ -11,6 +11,7 @@ from advshape.geometry.frame import Frame
 from advshape.geometry.hollows import hidden_hollows
 from advshape.geometry.mesh import Floats, Mesh
 from advshape.geometry.print_checks import wall_thickness
+from advshape.geometry.rooms import drains, furnished_rooms
 from advshape.geometry.topology import part_labels
 
 # In grid cells.
@@ -20,29 +21,34 @@ _REACH = _PROBE + 1.1
 _THINNEST = 0.9
 """Half the thinnest wall that the grid can hold without holes."""
 _MARGIN = 13
+_SURELY_INSIDE = 0.25
+_BLOCK = 2
+"""No less than the depth to which films are sought."""
 
 _PATCH_ROUNDS = 4
 _MAX_NODES = 8e6
 _STRAY_SHARE = 0.005
-"""A loose part with less than this share of the area is dropped. Larger ones are joined on."""
+"""A loose part with less than this share of the largest one's area is dropped. Larger ones are joined on."""
 
 
 def cell_size(soup: Mesh, wall: float, finest: float) -> float:
     return max(finest, wall / 3.2, float(np.prod(np.ptp(soup.vertices, axis=0)) / _MAX_NODES) ** (1 / 3))
 
 
-def envelope(soup: Mesh, wall: float, cell: float) -> Mesh:
-    """Follows the soup where it encloses a volume, and thickens sheets and wires to about `wall`."""
+def envelope(soup: Mesh, wall: float, cell: float, keep_rooms: bool = False) -> Mesh:
+    """Follows the soup where it encloses a volume, and thickens sheets and wires to about `wall`.
+
+    With `keep_rooms`, an enclosed space stays hollow if filling it would bury many of the soup's vertices.
+    """
     to_grid = _to_grid(soup, cell)
     soup, half_wall = to_grid.mesh(soup), max(wall / cell / 2, _THINNEST)
-    field = _thickened(_signed_distance(soup), half_wall)
+    field = _thickened(_signed_distance(soup, keep_rooms), half_wall)
     for _ in range(_PATCH_ROUNDS):
         parts = _large_parts(contour(field))
-        rods = np.concatenate([_struts(parts), _membranes(parts[0], 0.5 * wall / cell)])
+        rods = np.concatenate([_struts(parts), _membranes(parts[0], field, 0.5 * wall / cell)])
         if len(rods) == 0:
             break
-        axes = Mesh(rods.reshape(-1, 3), np.arange(2 * len(rods)).reshape(-1, 2)[:, [0, 1, 1]])
-        field = np.minimum(field, _distance(axes, field.shape) - (half_wall + 0.4))
+        field = np.minimum(field, _distance(_wires(rods), field.shape) - (half_wall + 0.4))
     return to_grid.inverse().mesh(parts[0])
 
 
@@ -57,6 +63,10 @@ def _to_grid(soup: Mesh, cell: float) -> Frame:
     return Frame(soup.vertices.min(0) - (_MARGIN + 0.37) * cell, 1 / cell)
 
 
+def _wires(segments: Floats) -> Mesh:
+    return Mesh(segments.reshape(-1, 3), np.arange(2 * len(segments)).reshape(-1, 2)[:, [0, 1, 1]])
+
+
 def _distance(soup: Mesh, shape: tuple[int, ...]) -> Field:
     squared = np.full(shape, _REACH**2, np.float32)
     lower_to_triangles(soup.vertices, soup.faces, _REACH, squared)
@@ -68,11 +78,21 @@ def _joined_to_corner(free: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return regions == regions[0, 0, 0]
 
 
-def _signed_distance(soup: Mesh) -> Field:
+def _signed_distance(soup: Mesh, keep_rooms: bool = False) -> Field:
     """Positive outside. Needs no normals: each place that the probe can reach vouches for an empty ball."""
     distance = _distance(soup, tuple(soup.vertices.max(0).astype(int) + _MARGIN + 1))
-    outside, near = _joined_to_corner(distance > _PROBE), distance < _REACH - 0.01
-    if (hollows := hidden_hollows(soup, distance, outside)) is not None:
+    spaces = ndimage.label(distance > _PROBE)[0]
+    outside = spaces == spaces[0, 0, 0]
+    signed = _carved(distance, outside, hidden_hollows(soup, distance, outside))
+    if keep_rooms and (rooms := furnished_rooms(soup.vertices, signed, spaces, _PROBE)):
+        distance = np.maximum(distance, _REACH - _distance(_wires(drains(spaces, rooms)), distance.shape))
+        return _carved(distance, _joined_to_corner(distance > _PROBE))
+    return signed
+
+
+def _carved(distance: Field, outside: NDArray[np.bool_], hollows: NDArray[np.bool_] | None = None) -> Field:
+    near = distance < _REACH - 0.01
+    if hollows is not None:
         outside = _joined_to_corner(outside & ~hollows)
         near |= ndimage.maximum_filter(hollows, 3)
     signed = np.where(outside, distance, np.float32(-2))
@@ -90,8 +110,10 @@ def _thickened(signed: Field, half_wall: float) -> Field:
 def _large_parts(mesh: Mesh) -> list[Mesh]:
     """Largest first, without strays and closed voids."""
     labels = part_labels(mesh)
+    if labels.min() == labels.max():
+        return [mesh]
     areas = np.bincount(labels, mesh.face_areas)
-    large = [label for label in np.argsort(-areas) if areas[label] >= min(_STRAY_SHARE * mesh.area, areas.max())]
+    large = [label for label in np.argsort(-areas) if areas[label] >= _STRAY_SHARE * areas.max()]
     return [part for part in (mesh.select(labels == label) for label in large) if part.volume > 0]
 
 
@@ -108,9 +130,18 @@ def _struts(parts: list[Mesh]) -> Floats:
     return np.reshape(struts, (-1, 2, 3))
 
 
-def _membranes(solid: Mesh, thinnest: float) -> Floats:
+def _membranes(solid: Mesh, field: Field, thinnest: float) -> Floats:
     """[spots, 2, 3] segments across the films that are left where the probe came close from both sides."""
-    thickness = wall_thickness(solid, thinnest) if thinnest else np.zeros(len(solid.faces))
+    # Rays are dear, so they are cast only where the field says that the solid may end within that depth.
+    behind = solid.face_centres - thinnest * solid.face_normals
+    suspects = ndimage.map_coordinates(field, behind.T, order=1) > -_SURELY_INSIDE
+    if thinnest == 0 or not suspects.any():
+        return np.empty((0, 2, 3))
+    blocks = (solid.face_centres / _BLOCK).astype(np.int64)
+    is_near = np.zeros(blocks.max(0) + 1, bool)
+    is_near[tuple(blocks[suspects].T)] = True
+    patches = solid.select(ndimage.maximum_filter(is_near, 3)[tuple(blocks.T)])
+    thickness = wall_thickness(patches, thinnest)
     thin = thickness < thinnest
-    near = solid.face_centres[thin]
-    return np.stack([near, near - solid.face_normals[thin] * thickness[thin, None]], 1)
+    near = patches.face_centres[thin]
+    return np.stack([near, near - patches.face_normals[thin] * thickness[thin, None]], 1)

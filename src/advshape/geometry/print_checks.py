@@ -42,11 +42,11 @@ class PrintChecks:
         return [fault for fault, found in checks.items() if found]
 
 
-def opposite_faces(mesh: Mesh, reach: float) -> tuple[Indices, Floats]:
+def opposite_faces(mesh: Mesh, reach: float, opposed: float = _OPPOSED) -> tuple[Indices, Floats]:
     """For each face, the other side of the wall behind its centre and how far that is; -1 and `reach` if further."""
     start = 1e-4 * reach
     faces, depth = MeshIndex(mesh).cast(mesh.face_centres - start * mesh.face_normals, -mesh.face_normals, reach)
-    is_wall = (depth + start < reach) & (np.einsum("ij,ij->i", mesh.face_normals, mesh.face_normals[faces]) < _OPPOSED)
+    is_wall = (depth + start < reach) & (np.einsum("ij,ij->i", mesh.face_normals, mesh.face_normals[faces]) < opposed)
     return np.where(is_wall, faces, -1), np.where(is_wall, depth + start, reach)
 
 

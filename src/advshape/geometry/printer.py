@@ -47,12 +47,12 @@ class Printer:
         solid = finished(solid, self.mm) if self.enabled else solid
         return solid if self.accepts(solid) else None
 
-    def solid_from(self, mesh: Mesh, size_mm: float | None = None) -> Mesh:
+    def solid_from(self, mesh: Mesh, size_mm: float | None = None, spacing: float | None = None) -> Mesh:
         """The most faithful acceptable solid for any mesh of about radius 1.
 
-        With `size_mm`, it must be acceptable when it is itself scaled to that size.
+        With `size_mm`, it must be acceptable when it is itself scaled to that size. `spacing` is as for `solids`.
         """
-        for solid in solids(mesh, _WALL_SPARE * self.wall):
+        for solid in solids(mesh, _WALL_SPARE * self.wall, spacing):
             if self.enabled:
                 solid = finished(solid, self.sized(solid, size_mm).mm, _BASE_SPARE)
             if self.sized(solid, size_mm).accepts(solid):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from advshape.geometry.edge_edits import collapse_edges, flip_edges
-from advshape.geometry.mesh import Floats, Mesh
+from advshape.geometry.mesh import Floats, Mesh, bounds
 
 EDGE = 0.024
 """For a solid of radius 1: short enough that its surface stays smooth when it is deformed."""
@@ -49,6 +49,21 @@ def _quadrics(mesh: Mesh) -> Floats:
     planes = np.column_stack([mesh.face_normals, -np.einsum("ij,ij->i", mesh.face_normals, mesh.face_centres)])
     incidence = csc_array((mesh.face_areas.repeat(3), mesh.faces.ravel(), 3 * np.arange(len(mesh.faces) + 1)))
     return (incidence @ (planes[:, :, None] * planes[:, None]).reshape(-1, 16)).reshape(-1, 4, 4)
+
+
+def clustered(mesh: Mesh, cell: float) -> Mesh:
+    """A soup with the vertices in each cell merged. What is thinner than a cell stays as wires: faces without area."""
+    places = ((mesh.vertices - bounds(mesh.vertices)[0]) / cell).astype(np.int64)
+    clusters = np.unique(places @ [1 << 40, 1 << 20, 1], return_inverse=True)[1]
+    sizes = np.bincount(clusters)
+    vertices = np.stack([np.bincount(clusters, axis) / sizes for axis in mesh.vertices.T], 1)
+    faces = np.sort(clusters[mesh.faces])
+    is_triangle = (faces[:, 0] != faces[:, 1]) & (faces[:, 1] != faces[:, 2])
+    triangles = faces[is_triangle]
+    edges = triangles[:, [0, 0, 1]] * len(vertices) + triangles[:, [1, 2, 2]]
+    collapsed = faces[~is_triangle & (faces[:, 0] != faces[:, 2])]
+    starts, ends = np.divmod(np.setdiff1d(collapsed[:, 0] * len(vertices) + collapsed[:, 2], edges), len(vertices))
+    return Mesh(vertices, np.concatenate([triangles, np.stack([starts, ends, ends], 1)]))
 
 
 def with_cylinder(mesh: Mesh, base: Floats, radius: float, height: float) -> Mesh:
