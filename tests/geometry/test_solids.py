@@ -5,14 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import advshape
-from advshape.geometry.clean_solid import clean_solid, outer_soup
+from advshape.geometry.clean_solid import clean_solid
 from advshape.geometry.cloud import Cloud, sample_surface
 from advshape.geometry.mesh import Mesh, unit
 from advshape.geometry.normals import transfer_normals
 from advshape.geometry.poisson import reconstruct, without_small_parts
+from advshape.geometry.print_checks import opposite_faces
 from advshape.geometry.printer import Printer
 from advshape.geometry.queries import MeshIndex
-from advshape.geometry.remeshing import EDGE
+from advshape.geometry.remeshing import EDGE, clustered
 from advshape.geometry.solid import solids
 from advshape.geometry.topology import is_solid, part_count
 
@@ -94,9 +95,28 @@ def test_a_cloud_without_normals_becomes_a_solid_near_the_true_surface(name, sol
     assert max(mean_distance(made, solid(name)), mean_distance(solid(name), made)) < 0.006
 
 
-def test_one_side_of_an_object_is_not_a_solid():
-    assert outer_soup(advshape.load_shape(advshape.scan("sofa", sensor="view").points)) is None
-    assert outer_soup(advshape.load_shape(advshape.scan("sofa").points)) is not None
+def test_an_assembly_keeps_all_its_parts_however_many():
+    bricks = mesh_of(*(box((0.06,) * 3, (0.1 * x, 0.1 * y, 0)) for x in range(15) for y in range(15)))
+    solid = next(solids(bricks))
+    assert_valid(solid)
+    assert mean_distance(bricks, solid) < 0.003
+
+
+def test_an_assembly_has_no_knife_edges_between_its_parts():
+    ends = np.random.default_rng(3).uniform(-0.15, 0.15, (40, 2, 3))
+    pins = (trimesh.creation.cylinder(0.012, segment=segment) for segment in ends)
+    solid = next(solids(mesh_of(*pins), wall=0.02))
+    assert_valid(solid)
+    assert (opposite_faces(solid, 0.005, opposed=-0.5)[0] < 0).all()
+
+
+def test_a_fine_mesh_is_clustered_without_losing_its_surface_or_its_wires():
+    ball = mesh_of(trimesh.creation.icosphere(6, 0.2))
+    wire = trimesh.creation.box((0.0005, 0.0005, 0.5)).apply_translation([0.001, 0.001, 0.4])
+    coarse = clustered(mesh_of(trimesh.creation.icosphere(6, 0.2), wire), 0.01)
+    assert len(coarse.faces) < len(ball.faces) / 4
+    assert mean_distance(ball, coarse) < 0.0005
+    assert next(solids(coarse)).vertices[:, 2].max() > 0.64
 
 
 def test_poisson_recovers_a_sphere_and_repeats_itself(rng):
