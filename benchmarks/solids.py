@@ -32,8 +32,8 @@ def measure(path, printable):
     scan = scanner.scan(index, 5000, rng)
     for name, victim in VICTIMS.items():
         label = path.parent.parent.name
-        for kind, cloud in (("solid", cloud), ("scan", scan)):
-            row[f"{name}, {kind}"] = advshape.classify(victim, cloud.points).label == label
+        for kind, shown in (("solid", cloud), ("scan", scan)):
+            row[f"{name}, {kind}"] = advshape.classify(victim, shown.points).label == label
     return row
 
 
