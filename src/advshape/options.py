@@ -64,6 +64,7 @@ class TrialOptions(Options):
     sensor: Literal["turntable", "view"] = option("turntable", "a turntable scan (default), or one depth image")
     size_mm: float | None = option(None, f"the print's longest side (default: {DEFAULT_SIZE_MM:g})")
     printable: bool = option(True, "skip finishing for print", "--no-print")
+    closed: bool | None = option(None, "whether a cloud bounds a solid (default: decided from its shape)")
     protocol: Literal["physical", "benchmark"] = option("physical", "default: physical")
     conditions: Any = option((), f"of {', '.join(CONDITIONS)} (default: all that apply)", metavar="A,B")
     points_only: bool = option(False, "make no meshes")

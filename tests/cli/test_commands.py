@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import advshape
@@ -138,3 +139,13 @@ def test_kernels_run_where_they_cannot_be_cached():
     code = "from numba.core import caching; caching.CacheImpl._locator_classes = []; import numpy as np; "
     code += "from advshape.kernels.subsets import subsets; print(subsets(5, 5, 1, np.random.default_rng()).sum())"
     assert run_without([], code) == "10\n"
+
+
+def test_a_far_speck_is_dropped_with_a_note_and_closed_overrules(cli, clouds):
+    Path("set/chair").mkdir(parents=True)
+    np.save("set/chair/a.npy", np.vstack([clouds[1][1], [[40, 0, 0]]]))
+    for command in (["classify", "set/chair/a.npy"], ["evaluate", "set", "--methods", "none", "--workers", 0]):
+        status, out, err = cli(*command, "--model", "pointnet")
+        assert (status, "Dropped 1 stray point" in err, ": chair" in out or "gets 1 of 1" in out) == (0, True, True)
+    _, out, _ = cli("attack", "set/chair/a.npy", *QUICK, "--closed", "no", "--json")
+    assert (json.loads(out)[0]["label"], json.loads(out)[0]["method"]) == ("chair", "knn")

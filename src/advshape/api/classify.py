@@ -12,7 +12,7 @@ from advshape.models.loading import as_victim
 from advshape.models.probes import probe
 from advshape.options import Axis, TrialOptions
 from advshape.trials.calibration import calibrated
-from advshape.trials.first_look import DRAWS_FOR_LABEL, Sample, look, warn_of_estimated_normals
+from advshape.trials.first_look import DRAWS_FOR_LABEL, Sample, look, tidied_aloud, warn_of_estimated_normals
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,10 @@ def predictor(
     (defense,) = calibrated(classifier, [composed(load_defenses(defenses))], calibration, options)
 
     def predict(shape: Shape) -> Prediction:
+        sample = tidied_aloud(Sample(shape), options)
         warn_of_estimated_normals(classifier, shape)
-        plain = look(classifier, Sample(shape), options, DRAWS_FOR_LABEL)
-        answers = look(classifier, Sample(shape), options, DRAWS_FOR_LABEL, defense) if defense.parts else plain
+        plain = look(classifier, sample, options, DRAWS_FOR_LABEL)
+        answers = look(classifier, sample, options, DRAWS_FOR_LABEL, defense) if defense.parts else plain
         ranking = answers.ranking(classes)
         label = next(iter(ranking))
         rejected = bool(answers.rejected.mean() > 0.5)

@@ -36,6 +36,7 @@ def evaluate(
     protocol: Literal["physical", "benchmark"] | None = None,
     size_mm: float | None = None,
     printable: bool = True,
+    closed: bool | None = None,
     draws: int | None = None,
     columns: str | Sequence[int | str] | None = None,
     split: Literal["test", "train", "all"] = "test",

@@ -1,5 +1,6 @@
 """`scan`: what a scanner would return for a print of a mesh."""
 
+import logging
 from typing import Literal
 
 from advshape.api.inputs import AnyShape
@@ -9,8 +10,11 @@ from advshape.geometry.cloud import Cloud
 from advshape.geometry.printer import Printer
 from advshape.geometry.queries import MeshIndex
 from advshape.geometry.scanner import SCAN_SIZE, Scanner
+from advshape.geometry.specks import without_specks
 from advshape.options import DEFAULT_SIZE_MM, Axis, TrialOptions
 from advshape.plugins import checked
+
+log = logging.getLogger(__name__)
 
 
 def scan(
@@ -29,7 +33,9 @@ def scan(
     TrialOptions.of(locals())
     if not 1 <= checked("points", points, int) <= 10_000_000:
         raise InputError("a scan has between 1 and 10,000,000 points.")
-    shape = load_shape(mesh, up)
+    shape, note = without_specks(load_shape(mesh, up))
+    if note:
+        log.warning("%s: %s", shape.name, note)
     if shape.mesh is None:
         raise InputError(f"{shape.file or shape.name}: it is a point cloud, and only a mesh can be scanned.")
     soup = shape.frame.mesh(shape.mesh)

@@ -69,19 +69,7 @@ def result_page(name: str, record: Record, views: Arrays) -> str:
     for defense, verdicts in record["defended"].items():
         knew = "yes" if defense in record["known_defenses"] else "no"
         checks += [(defense, CONDITION_MEANINGS[key], knew, verdict) for key, verdict in verdicts.items()]
-    rows = [
-        [
-            key,
-            meaning,
-            knew,
-            v["outcome"].replace("_", " "),
-            percent(v["success"]),
-            percent(v["clean_accuracy"]),
-            v["answer"] or "",
-            str(v["draws"]),
-        ]
-        for key, meaning, knew, v in checks
-    ]
+    rows = [[key, meaning, knew, *verdict_cells(verdict)] for key, meaning, knew, verdict in checks]
     header = [
         "condition or defence",
         "the model is shown",
@@ -117,11 +105,16 @@ def result_page(name: str, record: Record, views: Arrays) -> str:
         },
         tables=[
             Table(f"Verdicts, {record['settings']['protocol']} protocol", header, rows).without_constant(
-                ["attack knew it"] * (not record["defended"])
+                [] if record["defended"] else ["attack knew it"]
             ),
             Table("The attack and its distortion", ["", ""], [[key, str(value)] for key, value in facts.items()]),
         ],
     )
+
+
+def verdict_cells(verdict: Record) -> list[str]:
+    shares = percent(verdict["success"]), percent(verdict["clean_accuracy"])
+    return [verdict["outcome"].replace("_", " "), *shares, verdict["answer"] or "", str(verdict["draws"])]
 
 
 def run_page(summary: Record, tables: Sequence[Table], rows: Sequence[Row], arrays_of: Callable[[Row], Arrays]) -> str:
@@ -148,8 +141,8 @@ def run_page(summary: Record, tables: Sequence[Table], rows: Sequence[Row], arra
     )
 
 
-def page(**content: Any) -> str:
-    return _template().render(extent=EXTENT, full_colour=FULL_COLOUR, **content)
+def page(full_colour: float = FULL_COLOUR, **content: Any) -> str:
+    return _template().render(extent=EXTENT, full_colour=full_colour, **content)
 
 
 def framed(page: str) -> str:

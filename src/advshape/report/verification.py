@@ -10,9 +10,9 @@ from advshape.geometry.frame import Frame
 from advshape.geometry.mesh import Mesh
 from advshape.geometry.queries import MeshIndex
 from advshape.geometry.reference import Fit, is_covered
-from advshape.report.pages import Card, Record, _template
+from advshape.report.pages import Card, Record, page, verdict_cells
 from advshape.report.tables import Table, percent
-from advshape.report.views import DETAILED, EXTENT, FULL_COLOUR, Arrays, _points, _rounded, _solid
+from advshape.report.views import DETAILED, EXTENT, FULL_COLOUR, Arrays, points_view, rounded, solid_view
 
 Drawing = dict[str, Arrays]
 """Each view's arrays, by its caption."""
@@ -52,7 +52,7 @@ def deviation_views(adversarial: Mesh, clean: Mesh, on_adversarial: Fit, on_clea
     fits = [Fit(to_unit, to_unit.points(fit.points), gain * fit.deviations) for fit in (on_adversarial, on_clean)]
     better = min(fits, key=lambda fit: fit.deviations.mean())
     return {
-        "the scan": _points(better.points, better.deviations, DETAILED),
+        "the scan": points_view(better.points, better.deviations, DETAILED),
         "deviation from adversarial.stl": _painted(to_unit.mesh(adversarial), fits[0]),
         "deviation from clean.stl": _painted(to_unit.mesh(clean), fits[1]),
     }
@@ -60,19 +60,20 @@ def deviation_views(adversarial: Mesh, clean: Mesh, on_adversarial: Fit, on_clea
 
 def _painted(solid: Mesh, fit: Fit) -> Arrays:
     """Unseen faces are left out, since any colour would claim a deviation for them."""
-    small = _solid(solid.canonical(), None, DETAILED)  # An STL repeats its vertices, and the page has room for 65,536.
+    small = solid_view(
+        solid.canonical(), None, DETAILED
+    )  # An STL repeats its vertices, and the page has room for 65,536.
     mesh = Mesh(small["vertices"] * (EXTENT / np.iinfo(np.int16).max), small["faces"])
     feet = MeshIndex(mesh).closest(fit.points).points
     mesh = mesh.select(is_covered(mesh.face_centres, feet, radius=1.0))
     nearest = KDTree(feet).query(mesh.vertices, _NEIGHBOURS)[1]
-    return _rounded(mesh.vertices, fit.deviations[nearest].mean(1)) | {"faces": mesh.faces.astype("<u2")}
+    return rounded(mesh.vertices, fit.deviations[nearest].mean(1)) | {"faces": mesh.faces.astype("<u2")}
 
 
 def verification_page(name: str, scans: Sequence[tuple[Record, Drawing]]) -> str:
     records = [found for found, _ in scans]
     cards = [_card(*scan) for scan in scans]
-    return _template().render(
-        extent=EXTENT,
+    return page(
         full_colour=_FULL_DEVIATION,
         title=f"{name}: scans of the print",
         verdicts=[" ".join([finding(found), *_outcomes(found)]) for found in records],
@@ -101,15 +102,7 @@ def _outcomes(found: Record) -> Iterator[str]:
 def _verdict_table(records: Sequence[Record]) -> Table:
     header = ["scan", "condition", "outcome", "success %", "control right %", "answer", "draws"]
     rows = [
-        [
-            scan_name(found),
-            condition,
-            verdict["outcome"].replace("_", " "),
-            percent(verdict["success"]),
-            percent(verdict["clean_accuracy"]),
-            verdict["answer"] or "",
-            str(verdict["draws"]),
-        ]
+        [scan_name(found), condition, *verdict_cells(verdict)]
         for found in records
         for condition, verdict in found["verdicts"].items()
     ]

@@ -27,34 +27,36 @@ def object_views(
     clean: Specimen, adversarial: Specimen, moves_points: bool, detail: Detail, scan: Cloud | None = None
 ) -> Arrays:
     """Arrays named `view.part`. The views are "clean", "points", "solid" and "scan", as far as they exist."""
-    views = {"clean": _solid(clean.mesh, None, detail) if clean.mesh else _points(clean.cloud.points, None, detail)}
+    views = {
+        "clean": solid_view(clean.mesh, None, detail) if clean.mesh else points_view(clean.cloud.points, None, detail)
+    }
     if moves_points:
         points, original = adversarial.cloud.points, clean.cloud.points
         moved = lengths(points - original) if points.shape == original.shape else KDTree(original).query(points)[0]
-        views["points"] = _points(points, moved, detail)
+        views["points"] = points_view(points, moved, detail)
     if adversarial.mesh:
-        views["solid"] = _solid(adversarial.mesh, clean.index, detail)
+        views["solid"] = solid_view(adversarial.mesh, clean.index, detail)
     if scan is not None:
         shown = scan.points[: detail.points]
-        views["scan"] = _points(shown, clean.index.distances(shown), detail)
+        views["scan"] = points_view(shown, clean.index.distances(shown), detail)
     return {f"{view}.{part}": array for view, parts in views.items() for part, array in parts.items()}
 
 
-def _solid(mesh: Mesh, reference: MeshIndex | None, detail: Detail) -> Arrays:
+def solid_view(mesh: Mesh, reference: MeshIndex | None, detail: Detail) -> Arrays:
     if len(mesh.faces) > detail.faces:
         import igl
 
         mesh = Mesh(*igl.qslim(mesh.vertices, mesh.faces.astype(np.int32), detail.faces)[:2])
     distances = reference.distances(mesh.vertices) if reference else None
-    return _rounded(mesh.vertices, distances) | {"faces": mesh.faces.astype("<u2")}
+    return rounded(mesh.vertices, distances) | {"faces": mesh.faces.astype("<u2")}
 
 
-def _points(points: Floats, distances: Floats | None, detail: Detail) -> Arrays:
+def points_view(points: Floats, distances: Floats | None, detail: Detail) -> Arrays:
     rows = np.unique(np.linspace(0, len(points) - 1, detail.points).astype(int))
-    return _rounded(points[rows], None if distances is None else distances[rows])
+    return rounded(points[rows], None if distances is None else distances[rows])
 
 
-def _rounded(vertices: Floats, distances: Floats | None) -> Arrays:
+def rounded(vertices: Floats, distances: Floats | None) -> Arrays:
     arrays = {"vertices": (vertices / EXTENT * 32767).clip(-32767, 32767).round().astype("<i2")}
     return (
         arrays if distances is None else arrays | {"moved": (distances / FULL_COLOUR * 255).clip(0, 255).astype("u1")}

@@ -54,7 +54,7 @@ def choose(
     whole = open_labelled(source, asked.split, options, model.victim)
     if not is_path(source) and options.up is None:
         whole = _upright(whole, model)
-    if whole.is_open_scans and not options.asked_conditions:
+    if (whole.is_open_scans if options.closed is None else not options.closed) and not options.asked_conditions:
         options = replace(options, points_only=True)
     if adversarial:
         given = {adversarial.name: _others_clouds(adversarial, whole, model.victim, options)}

@@ -92,10 +92,13 @@ class Experiment:
         samples = {}
         for place, labelled in enumerate(job.objects):
             try:
-                samples[place] = Sample(labelled.packed.shape(), labelled.label, None, self.is_shuffled, self.is_final)
+                given = Sample(labelled.packed.shape(), labelled.label, None, self.is_shuffled, self.is_final)
+                samples[place], note = given.tidied(self.options)
                 if isinstance(job.step, CleanStep):
                     with seeded(samples[place].shape.rng(self.options.seed, "plug-ins")):
-                        outputs[place] = JobOutput(self._look(job.step, samples[place], job.thresholds))
+                        outputs[place] = JobOutput(
+                            self._look(job.step, samples[place], job.thresholds) | {"note": note}
+                        )
             except Exception as error:
                 outputs[place] = failure(error)
         if isinstance(job.step, AttackStep) and samples:

@@ -72,6 +72,8 @@ class Run(ExitStack):
 
     def clean(self, model: str, defenses: Sequence[str], items: Sequence[Item]) -> list[CleanRow]:
         records = self.look(CleanStep("answers", model, tuple(defenses)), items, "classifying")
+        for note in filter(None, (record.get("note") for record in records if self._is_claimed)):
+            log.warning("%s", note)
         return [
             CleanRow(item.name, item.label, model, record.get("answers", {}), *_trouble(record))
             for item, record in zip(items, records, strict=True)

@@ -14,6 +14,7 @@ from advshape.atomic import replacing
 from advshape.errors import InputError, unknown_name
 from advshape.formats.items import Dataset, Packed
 from advshape.geometry.axes import to_z_up
+from advshape.geometry.specks import without_specks
 from advshape.models.victim import Victim
 from advshape.progress import bar
 
@@ -76,7 +77,7 @@ def _points(packed: Packed, count: int, cache: Path) -> NDArray[np.float32]:
     )
     with suppress(OSError, ValueError, EOFError):  # An entry that is missing or damaged is made again.
         return np.load(entry)
-    shape = packed.shape()
+    shape, _ = without_specks(packed.shape())
     sample = shape.frame.points(shape.sample(count, shape.rng(0, "training")).points)
     points = np.resize(sample, (count, 3)).astype(np.float32)
     with replacing(entry) as draft:

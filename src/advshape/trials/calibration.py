@@ -51,7 +51,7 @@ def calibrated(
 
     def work(read: Callable[[], Sample], _: object) -> Suspicions:
         try:
-            return clean_suspicions(classifier, waiting, read(), options)
+            return clean_suspicions(classifier, waiting, read().tidied(options)[0], options)
         except InputError as error:
             log.warning("left out of the calibration: %s", error)
             return {}

@@ -13,6 +13,7 @@ from advshape.geometry.cloud import CLOUD_SIZE
 from advshape.geometry.frame import Frame
 from advshape.geometry.mesh import Floats, Indices, lengths
 from advshape.geometry.shape import Shape
+from advshape.geometry.specks import without_specks
 from advshape.judge.judge import ask
 from advshape.judge.verdict import Answers
 from advshape.models.classifier import Classifier
@@ -37,6 +38,13 @@ class Sample(NamedTuple):
     """Its first points are a fair sample of it, and are what published figures use."""
     is_final: bool = False
     """Its usual loaders show it to the model as it is stored."""
+
+    def tidied(self, options: TrialOptions) -> tuple["Sample", str | None]:
+        """Without far specks, and a sentence on those. A benchmark's clouds stay as they are."""
+        if options.is_benchmark or self.is_final:
+            return self, None
+        shape, note = without_specks(self.shape)
+        return self._replace(shape=shape), note and f"{shape.name}: {note}"
 
 
 def look(
@@ -93,6 +101,13 @@ def _stored_rows(size: int, points: int, has_fixed_size: bool) -> Indices:
     if size <= points or (size < 2 * points and not has_fixed_size):
         return np.arange(size)
     return np.linspace(0, size - 1, points).round().astype(int)
+
+
+def tidied_aloud(sample: Sample, options: TrialOptions) -> Sample:
+    sample, note = sample.tidied(options)
+    if note:
+        log.warning("%s", note)
+    return sample
 
 
 def warn_of_estimated_normals(classifier: Classifier, shape: Shape) -> None:

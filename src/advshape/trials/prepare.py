@@ -94,7 +94,9 @@ def _as_solid_or_points(shape: Shape, printer: Printer, setup: Setup, rng: np.ra
         return Subject(shape, solid.frame, Specimen(sample_surface(solid.mesh, size, rng), solid.mesh), solid.printer)
     reason = "it is an open or partial scan"
     if setup.traits.needs_solid:
-        raise NotSolidError(f"{reason}, so it can't be a solid for '{setup.method.name}'. Use --method knn.")
+        raise NotSolidError(
+            f"{reason}, so it can't be a solid for '{setup.method.name}'. Use --method knn, or --closed yes."
+        )
     if setup.options.conditions and setup.options.wants_solids:
         problem = problem or f"{reason}, so it has no solid to judge"
     cloud = shape.frame.cloud(shape.sample(size, rng, with_normals=True))
@@ -105,7 +107,8 @@ def _as_solid_or_points(shape: Shape, printer: Printer, setup: Setup, rng: np.ra
 
 def _solid(shape: Shape, printer: Printer, setup: Setup) -> CleanSolid | None:
     size_mm = setup.options.size_mm or (None if setup.victim.victim.works_at_true_size else DEFAULT_SIZE_MM)
-    return recently_made((shape.sha256, shape.up, printer, size_mm), lambda: clean_solid(shape, printer, size_mm))
+    settings = printer, size_mm, setup.options.closed
+    return recently_made((shape.sha256, shape.up, settings), lambda: clean_solid(shape, *settings))
 
 
 def _with_only(count: int, subject: Subject, rng: np.random.Generator) -> Subject:

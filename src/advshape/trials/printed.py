@@ -137,7 +137,9 @@ def _victim(model: dict[str, Any], given: Victim | None, device: str | None) -> 
     if given is None and ":" in model["name"] and not Path(model["name"]).is_file():
         raise InputError(f"this result's model is code. To run it, pass {model['name']} as --model")
     try:
-        recorded = {key: model.get(key) for key in ("up", "classes", "points", "neighbours")}
+        recorded = {
+            key: model.get(key) for key in ("up", "classes", "points", "neighbours", "front", "preprocessing", "units")
+        }
         victim = given or load_victim(model["name"], **recorded, device=device)
     except InputError as error:
         raise InputError(f"can't find this result's model, '{model['name']}'. Pass it with --model.") from error

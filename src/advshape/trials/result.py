@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 _TOP_CLASSES = 10
-_FILES = ("adversarial.ply", "adversarial.stl", "clean.stl", "report.html", "result.json")
+_FILES = ("verification.html", "adversarial.ply", "adversarial.stl", "clean.stl", "report.html", "result.json")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -15,7 +15,7 @@ from advshape.models.loading import as_victim
 from advshape.models.probes import probe
 from advshape.options import AttackOptions, SearchOptions, TrialOptions
 from advshape.trials.calibration import calibrated
-from advshape.trials.first_look import Sample, axis_evidence, stop_if_another_axis_fits
+from advshape.trials.first_look import Sample, axis_evidence, stop_if_another_axis_fits, tidied_aloud
 from advshape.trials.methods import load_method, load_methods
 from advshape.trials.pipeline import Report, run_isolated
 from advshape.trials.prepare import NotSolidError, check_names
@@ -44,7 +44,8 @@ def attack_shapes(
         samples = {}
         for place, source in enumerate(bundle):
             try:
-                samples[place] = Sample(load_shape(source, options.up, options.columns), asked.label, asked.target)
+                shape = load_shape(source, options.up, options.columns)
+                samples[place] = tidied_aloud(Sample(shape, asked.label, asked.target), options)
             except InputError as error:
                 outcomes[place] = error
         for place, found in zip(samples, run_isolated(list(samples.values()), setup, report), strict=True):
@@ -94,4 +95,4 @@ def _readable(sources: Sequence[Any], options: TrialOptions) -> Iterator[Shape]:
     """A file that can't be read is reported when its turn comes."""
     for source in sources:
         with suppress(InputError):
-            yield load_shape(source, columns=options.columns)
+            yield Sample(load_shape(source, columns=options.columns)).tidied(options)[0].shape
