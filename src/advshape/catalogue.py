@@ -51,6 +51,8 @@ MODELS = {
     "ssg-1024-hardened": Entry("ssg-1024-hardened.safetensors", "ssg-1024, fine-tuned on adversarial deformations"),
     "ssg-2048": Entry("ssg-2048.safetensors", "PointNet++ SSG on 2,048 points, ModelNet40"),
     "pointnet": Entry("pointnet.safetensors", "PointNet without T-Nets on 1,024 points, ModelNet40"),
+    "pointnet-hardened": Entry("pointnet-hardened.safetensors", "pointnet, fine-tuned on adversarial deformations"),
+    "dgcnn": Entry("dgcnn.safetensors", "DGCNN on 512 points, briefly trained on ModelNet40"),
 }
 DEFAULT_MODEL = "ssg-1024"
 PAPER_MODELS = "ssg-1024,ssg-2048"

@@ -19,7 +19,7 @@ from advshape.models.classifier import Classifier
 from advshape.models.loading import load_victim
 from advshape.models.probes import probe
 
-BUNDLED = "ssg-1024", "ssg-1024-hardened", "pointnet"
+BUNDLED = "ssg-1024", "ssg-1024-hardened", "pointnet", "pointnet-hardened", "dgcnn"
 """What transfers best is a variety of architectures."""
 AWAY = Goal(0)
 """The goal to pursue on `Surrogates`."""

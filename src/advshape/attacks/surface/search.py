@@ -21,12 +21,16 @@ from advshape.sensing.conditions import Specimen
 _SMALLER = 0.93, 0.85, 0.7, 0.5, 0.3
 
 
+_NO_SOLID = (
+    "no deformation of it passed the solid and print checks, so it was not evaluated. Try a larger --size-mm, "
+    "a smaller --budget, or --no-print; if the file holds several parts, export the one to test."
+)
+
+
 class NoSolidError(InputError):
     """A shrunken deformation would pass the checks, but then a failure of ours would look like robustness."""
 
-    def __init__(
-        self, message: str = "no deformation of it passed the solid and print checks, so it was not evaluated."
-    ) -> None:
+    def __init__(self, message: str = _NO_SOLID) -> None:
         super().__init__(message)
 
 
