@@ -28,13 +28,13 @@ VARIANTS = {
 }
 
 
-def attacked(victim, path, variant):
+def attacked(victim, path, variant, target):
     """Success at any heading, mean distance and CPU seconds. With no solid, success is 0."""
     attack = type("Variant", (Surface,), {"tuning": replace(Surface.tuning, **VARIANTS[variant])})()
     options = {"label": path.parent.name, "up": "z", "seed": int("seed" in variant), "conditions": "any_heading"}
     start = time.process_time()
     try:
-        result = advshape.attack(victim, path, method=attack, **options)
+        result = advshape.attack(victim, path, method=attack, target=target, **options)
     except advshape.InputError:
         return 0.0, np.nan, time.process_time() - start
     return result.success["any_heading"], result.distortion["mean_surface_distance"], time.process_time() - start
@@ -45,18 +45,20 @@ def main():
     parser.add_argument("objects", type=Path, help="a folder of CLASS/FILE, Z up")
     parser.add_argument("--out", type=Path, required=True, help="a JSON file")
     parser.add_argument("--model", default="ssg-1024")
+    parser.add_argument("--target")
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
     args = parser.parse_args()
     victim = advshape.load_victim(args.model)
     found = json.loads(args.out.read_text()) if args.out.exists() else {}
     for folder in sorted(args.objects.iterdir()):
         path = next(p for p in sorted(folder.iterdir()) if advshape.classify(victim, p).label == folder.name)
-        for variant in VARIANTS:
+        for variant in dict.fromkeys(["all", *args.variants]):
             if path.name not in found.setdefault(variant, {}):
-                found[variant][path.name] = attacked(victim, path, variant)
+                found[variant][path.name] = attacked(victim, path, variant, args.target)
                 args.out.write_text(json.dumps(found))
     print("| Variant | Success | Distance, against all | CPU seconds |\n|---|---|---|---|")
     usual = np.array(list(found["all"].values()), float)
-    for variant in VARIANTS:
+    for variant in dict.fromkeys(["all", *args.variants]):
         success, distance, seconds = np.array(list(found[variant].values()), float).T
         ratio = np.exp(np.nanmean(np.log(distance / usual[:, 1])))
         print(f"| {variant} | {np.nanmean(success):.0%} | {ratio:.2f} | {seconds.mean():.0f} |")

@@ -52,9 +52,9 @@ class Estimated(Wrapper):
             along = ((clouds.points - fixed) * direction).sum((1, 2)) / direction.square().sum((1, 2)).clamp(min=1e-12)
             slopes = (ahead.logits - behind.logits) / (2 * self.reach)
             logits.append((ahead.logits + behind.logits) / 2 + slopes * along[:, None].to(slopes))
-        mean = torch.stack(logits).mean(0)
-        self.prior.follow(mean.detach().flatten(0, -2).mean(0))
-        return Output(mean)
+        output = Output(torch.stack(logits).mean(0))
+        self.prior.follow(output.mean_logits)
+        return output
 
     def _of_prior(self, clouds: Clouds, rng: np.random.Generator) -> Tensor:
         points = clouds.points.clone().requires_grad_()

@@ -74,8 +74,8 @@ class Surrogates(Model):
                 self._consensus[place] = score
 
     def likeliest(self) -> list[int]:
-        """The victim's classes among the rivals, as the members rank them on the clean object."""
-        scores = torch.cat(self._clean).mean(0)
+        """The victim's classes among the rivals, as the members or the victim have lately ranked them."""
+        scores = self._consensus
         return [self._places.index(place) for place in sorted(self._rivals, key=lambda place: -scores[place])]
 
     def __len__(self) -> int:

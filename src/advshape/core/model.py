@@ -40,6 +40,11 @@ class Output(NamedTuple):
     def alarms_or_silence(self) -> Tensor:
         return self.logits.new_full(self.logits.shape[-2:-1], -torch.inf) if self.alarms is None else self.alarms
 
+    @property
+    def mean_logits(self) -> Tensor:
+        """[classes]"""
+        return self.logits.detach().flatten(0, -2).mean(0)
+
     def rows(self, rows: slice) -> "Output":
         return Output(self.logits[..., rows, :], None if self.alarms is None else self.alarms[rows])
 

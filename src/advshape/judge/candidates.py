@@ -11,7 +11,7 @@ from advshape.core.model import Model, Output
 from advshape.geometry.mesh import Floats, Mesh
 from advshape.judge.distortion import surface_distortion
 from advshape.kernels.backend import Backend
-from advshape.sensing.conditions import DRAWS, Specimen
+from advshape.sensing.conditions import DRAWS, Condition, Specimen
 from advshape.sensing.threat import Threat
 
 MAX_AREA_RATIO = 1.35
@@ -38,8 +38,19 @@ def finished(deformed: Mesh, clean: Specimen, threat: Threat, rng: np.random.Gen
     return specimen if is_within else None
 
 
+class Estimate(NamedTuple):
+    success: float
+    margin: float
+    """The mean over the draws."""
+
+
 @torch.no_grad()
-def estimated_success(
+def fresh_output(model: Model, specimen: Specimen, condition: Condition, rng: np.random.Generator) -> Output:
+    return model(condition.measure(specimen, model.about.inputs, rng).draw(DRAWS, rng).clouds(), rng, Backend.FAST)
+
+
+@torch.no_grad()
+def estimate(
     model: Model,
     goal: Goal,
     specimen: Specimen,
@@ -47,19 +58,19 @@ def estimated_success(
     required: float,
     rng: np.random.Generator,
     rounds: int = 6,
-) -> float:
-    """Under the threat's condition. It stops drawing once `required` is clearly missed."""
+) -> Estimate:
+    """Under the threat's condition. It stops drawing once the `required` success is clearly missed."""
     measurement = threat.condition.measure(specimen, model.about.inputs, rng)
-    outputs, success = [], 0.0
+    outputs = []
     for _ in range(rounds):
         outputs.append(model(measurement.draw(DRAWS, rng).clouds(), rng, Backend.FAST))
         output = Output.joined(outputs)
+        margins = goal.margin(Output(output.logits)).cpu().numpy()
         passed = (output.alarms_or_silence <= 0).float().mean().item()
-        success = _share_below_zero(goal.margin(Output(output.logits)).cpu().numpy())
-        success *= min(passed / _FALSE_ALARM_ROOM, 1)
+        success = _share_below_zero(margins) * min(passed / _FALSE_ALARM_ROOM, 1)
         if success < 1 - 3 * (1 - required):
             break
-    return success
+    return Estimate(success, float(margins.mean()))
 
 
 def _share_below_zero(margins: Floats) -> float:

@@ -65,7 +65,7 @@ def _stages(batch: Batch, changes: Changes, tried: list[Tensor]) -> Iterator[tup
 
 def _likeliest(batch: Batch) -> list[int]:
     with torch.no_grad():
-        ranked = batch.output(batch.clean).logits.flatten(0, -2).mean(0).argsort(descending=True).tolist()
+        ranked = batch.output(batch.clean).mean_logits.argsort(descending=True).tolist()
     goal = batch[0].goal
     return [goal.target] if goal.target is not None else [index for index in ranked if index != goal.label][:RESTARTS]
 

@@ -20,9 +20,9 @@ from advshape.attacks.surface.tuning import Tuning
 from advshape.core.goal import Goal
 from advshape.core.model import Output
 from advshape.geometry.mesh import Mesh
-from advshape.judge.candidates import finished
+from advshape.judge.candidates import finished, fresh_output
 from advshape.kernels.backend import Backend
-from advshape.sensing.conditions import DRAWS, Condition, Specimen
+from advshape.sensing.conditions import Condition, Specimen
 
 _SMALLEST = Surface()
 _AT_OWN_HEADING = Surface(steps=300, reliability=0.8)
@@ -83,8 +83,8 @@ def _gradient_stages(task: Task, upright: Task) -> Iterator[tuple[str, Surface, 
     yield "gradient", _SMALLEST, task
     yield "gradient", _AT_OWN_HEADING, upright
     if task.goal.target is None:
-        logits = _output(task, task.solid, upright.threat.condition).logits
-        ranked = logits.flatten(0, -2).mean(0).argsort(descending=True).tolist()
+        logits = fresh_output(task.model, task.clean, upright.threat.condition, task.rng).mean_logits
+        ranked = logits.argsort(descending=True).tolist()
         for rival in [index for index in ranked if index != task.goal.label][: RESTARTS if len(ranked) > 2 else 0]:
             yield "restarts", _TOWARD_A_CLASS, replace(upright, goal=Goal(task.goal.label, rival))
 
@@ -108,10 +108,5 @@ def _attempt(stage: str, proposal: Proposal, task: Task) -> Attempt:
 
 
 def _success(task: Task, mesh: Mesh, condition: Condition) -> float:
-    return (task.goal.margin(_output(task, mesh, condition)) < 0).float().mean().item()
-
-
-@torch.no_grad()
-def _output(task: Task, mesh: Mesh, condition: Condition) -> Output:
-    measurement = condition.measure(Specimen(task.cloud, mesh), task.model.about.inputs, task.rng)
-    return task.model(measurement.draw(DRAWS, task.rng).clouds(), task.rng, Backend.FAST)
+    output = fresh_output(task.model, Specimen(task.cloud, mesh), condition, task.rng)
+    return (task.goal.margin(output) < 0).float().mean().item()

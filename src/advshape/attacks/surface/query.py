@@ -1,5 +1,7 @@
 """A solid that is made from the victim's answers alone: its scores, or just its labels."""
 
+import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -14,18 +16,19 @@ from advshape.attacks.surface.transfer import RATE, AtDistance, on_surrogates
 from advshape.attacks.surface.tuning import Tuning
 from advshape.attacks.surrogates import Surrogates, bundled_models
 from advshape.core.constraints import SURFACE, Constraint
-from advshape.core.model import Access
+from advshape.core.model import Access, Model
 from advshape.errors import InputError
 from advshape.geometry.mesh import Mesh
-from advshape.judge.candidates import estimated_success
+from advshape.judge.candidates import Estimate, estimate, fresh_output
 from advshape.models.wrappers import Counted, OutOfQueriesError
 from advshape.sensing.conditions import Specimen
 
-_STEPS_ON_SURROGATES, _STEPS_PER_TRIAL = 120, 20
+_STEPS_ON_SURROGATES, _STEPS_PER_TRIAL = 80, 20
 _DISTANCES = 0.1, 0.7
 """The mean distance grows between these shares of the budget, so that an easy victim gets a small change."""
 _PROBE_SHARE = 0.5
-_MOST_RESTARTS = 6
+_RESTARTS = 4
+_QUERIES_PER_STEP = 12
 
 
 @dataclass(frozen=True)
@@ -44,37 +47,42 @@ class Query:
             raise InputError("query needs queries of 0 or more, and a reliability above 0 and at most 1.")
 
     def run(self, task: Task) -> Proposal:
-        """First the surrogates lead and the victim only says when to stop. Then its own scores lead, if it has any."""
         victim = Counted(task.model, self.queries)
-        task = replace(task, model=victim)
-        surrogates = Surrogates(bundled_models(victim.about.device), task)
-        searches = [self._led_by(surrogates, task)]
+        searches: list[_Tried] = []
         with suppress(OutOfQueriesError):
-            run_searches(searches, surrogates)
-            if not searches[0].has_won and victim.gives("scores"):
-                estimated = Estimated(victim, surrogates, _PROBE_SHARE * task.budget)
-                searches.append(self._continued(searches[0], estimated))
-                run_searches(searches[1:], estimated)
-            for rival in surrogates.likeliest()[:_MOST_RESTARTS]:
-                if searches[-1].has_won:
+            for search, leader in self._searches(replace(task, model=victim), searches):
+                searches.append(search)
+                run_searches([search], leader)
+                if search.has_won:
                     break
-                surrogates.aim_at([rival])
-                searches.append(self._led_by(surrogates, task))
-                run_searches(searches[-1:], surrogates)
-        best = max(reversed(searches), key=lambda search: search.success)
-        stage = "transfer" if best is searches[0] else "queries"
-        details = {"queries": victim.queries, "stage": stage}
+        best = max(searches, key=lambda search: search.rank)
+        details = {"queries": victim.queries, "stage": "transfer" if best is searches[0] else "queries"}
         return Proposal(sum(search.steps for search in searches), mesh=best.mesh(), details=details)
+
+    def _searches(self, task: Task, earlier: list["_Tried"]) -> Iterator[tuple["_Tried", Model]]:
+        """Each with the model that leads it. While the surrogates do, the victim only says when to stop."""
+        surrogates = Surrogates(bundled_models(task.model.about.device), task)
+        yield self._led_by(surrogates, task), surrogates
+        has_scores = task.model.gives("scores")
+        if has_scores:
+            deformed = Specimen(task.cloud, earlier[0].objective.field.deformed(earlier[0].best))
+            surrogates.follow(fresh_output(task.model, deformed, task.threat.condition, task.rng).mean_logits)
+        rivals = surrogates.likeliest()
+        for rival in rivals[: _RESTARTS if has_scores else 2 * _RESTARTS]:
+            surrogates.aim_at([rival])
+            yield self._led_by(surrogates, task), surrogates
+        if has_scores:
+            surrogates.aim_at(rivals)
+            estimated = Estimated(task.model, surrogates, _PROBE_SHARE * task.budget)
+            closest = max(earlier, key=lambda search: search.rank)
+            field = closest.objective.field
+            field.parameters = closest.best.clone()
+            objective = Objective(replace(task, model=estimated), field, AtDistance(task.budget), 2, Tuning())
+            yield _Tried(task, objective, self.queries // _QUERIES_PER_STEP + 1, self.reliability), estimated
 
     def _led_by(self, surrogates: Surrogates, task: Task) -> "_Tried":
         balance = AtDistance(_DISTANCES[0] * task.budget)
         return _Tried(task, on_surrogates(task, surrogates, balance), _STEPS_ON_SURROGATES, self.reliability, balance)
-
-    def _continued(self, earlier: "_Tried", estimated: Estimated) -> "_Tried":
-        task, field = earlier.task, earlier.objective.field
-        field.parameters = earlier.average.clone()
-        objective = Objective(replace(task, model=estimated), field, AtDistance(task.budget), 2, Tuning())
-        return _Tried(task, objective, self.queries // 12 + 1, self.reliability)
 
 
 class _Tried(Search):
@@ -84,37 +92,41 @@ class _Tried(Search):
         self, task: Task, objective: Objective, steps: int, reliability: float, growing: AtDistance | None = None
     ) -> None:
         super().__init__(task, objective, RATE, steps, Tuning())
-        self.success = 0.0
+        self.best = self.average
+        self.rank = -math.inf, -math.inf
+        """Of the best: its success, and then how low its margins are."""
         self.has_won = False
         self._reliability = reliability
         self._growing = growing
-        self._best = self.average
-        self._solid: Specimen | None = None
+        self._mesh: Mesh | None = None
 
     def after_step(self) -> None:
         super().after_step()
         if self._growing:
-            self._growing.distance = self.task.budget * np.interp(self.steps / self.most_steps, (0, 0.8), _DISTANCES)
+            self._growing.distance = self.task.budget * np.interp(self.steps / self.most_steps, (0, 0.6), _DISTANCES)
         if self.steps % _STEPS_PER_TRIAL == 0 or self.is_over:
             self._try()
 
     def mesh(self) -> Mesh:
-        if self._solid:
-            return self._solid.index.mesh
-        self.average = self._best
-        return self.largest_solid(1.0)
+        if self._mesh is None:
+            self.average = self.best
+            self._mesh = self.largest_solid(1.0)
+        return self._mesh
 
     def _try(self) -> None:
-        """Finishing is slow, so only a deformation that works gets it."""
+        mesh = None
+        found = self._tried(self.objective.field.deformed(self.average), rounds=1)
+        if found.success >= self._reliability:  # Finishing is slow, so only a deformation that works gets it.
+            mesh = self.largest_solid(1.0)
+            found = self._tried(mesh, rounds=4)
+            self.has_won = found.success >= self._reliability
+            self.is_over = self.is_over or self.has_won
+        if (rank := (round(found.success, 2), -found.margin)) >= self.rank or self.has_won:
+            self.rank = (math.inf, 0) if self.has_won else rank
+            self.best = self.average.clone()
+            self._mesh = mesh
+
+    def _tried(self, mesh: Mesh, rounds: int) -> Estimate:
         task = self.task
-        rough = Specimen(task.cloud, self.objective.field.deformed(self.average))
-        success = estimated_success(task.model, task.goal, rough, task.threat, self._reliability, task.rng, rounds=2)
-        if success >= self._reliability:
-            self._solid = self.solid(1.0)
-            if self._solid:
-                self.has_won = self.is_over = True
-            else:
-                self.objective.guards.walls.tighten()
-        if success >= self.success - 0.01 or self.has_won:
-            self.success = success
-            self._best = self.average.clone()
+        solid = Specimen(task.cloud, mesh)
+        return estimate(task.model, task.goal, solid, task.threat, self._reliability, task.rng, rounds)

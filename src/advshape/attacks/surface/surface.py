@@ -14,7 +14,7 @@ from advshape.attacks.surface.search import NoSolidError, Search, run_searches
 from advshape.attacks.surface.tuning import Tuning
 from advshape.core.constraints import SURFACE, Constraint
 from advshape.errors import InputError
-from advshape.judge.candidates import Candidate, estimated_success
+from advshape.judge.candidates import Candidate, estimate
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class _SmallestReliable(Search):
                     self.objective.guards.walls.tighten()
                     return
                 continue
-            success = estimated_success(task.model, task.goal, solid, task.threat, self._reliability, task.rng)
+            success, _ = estimate(task.model, task.goal, solid, task.threat, self._reliability, task.rng)
             if self._best is None or success >= self._best.success:
                 self._best = Candidate(solid.index.mesh, success)
             if success >= self._reliability:
