@@ -35,7 +35,8 @@ def attack(victim, cloud, method, **options):
         ("add:penalty=hausdorff,searches=2,steps=60", "points_added", 512),
         ("cluster" + SHORT, "points_added", 96),
         ("fgm", "whole_cloud_l2_shift", 4.44),
-        ("pgd", "whole_cloud_l2_shift", 2),
+        ("pgd", "whole_cloud_l2_shift", 4.44),
+        ("pgd:confidence=0", "whole_cloud_l2_shift", 2),
         ("pgd:norm=linf,momentum=1,start=random", "max_coordinate_shift", 0.0501),
         ("si-adv", "max_coordinate_shift", 0.1601),
         ("simba", "max_coordinate_shift", 0.1601),
@@ -50,7 +51,7 @@ def test_each_attack_fools_the_model_within_its_constraint(quick_victim, clouds,
 
 
 def test_a_target_is_reached_and_the_search_stops_there(quick_victim, clouds):
-    result = attack(quick_victim, clouds[1][1], "pgd", target="guitar", steps=400, budget=12)
+    result = attack(quick_victim, clouds[1][1], "pgd:confidence=0", target="guitar", steps=400, budget=12)
     assert result.verdicts["exact"].answer == "guitar"
     assert result.provenance["steps"] < 400
 
@@ -79,9 +80,9 @@ class Opaque(nn.Module):
         return self.inner(clouds.view(len(clouds), 1024, 3))
 
 
-def test_a_model_without_gradients_is_sent_to_simba(quick_victim, clouds):
+def test_a_model_without_gradients_is_sent_to_the_methods_that_need_none(quick_victim, clouds):
     victim = advshape.Victim(Opaque(quick_victim.module).eval(), quick_victim.classes, any_heading=True)
-    with pytest.raises(advshape.InputError, match="simba"):
+    with pytest.raises(advshape.InputError, match="standard, query and transfer"):
         attack(victim, clouds[1][0], "pgd")
     assert attack(victim, clouds[1][0], "simba", defenses="srs", adaptive=False).success["exact"] == 1
 
