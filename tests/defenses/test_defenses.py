@@ -116,12 +116,13 @@ def test_an_attack_that_knows_a_detector_stays_under_it(quick_victim, clouds):
     assert (unaware.success["bulge"], adaptive.success["bulge"]) == (0, 1)
 
 
-def without_its_neck(points):
-    return points[points[:, 2] < 0.75]
+def without_its_base(points):
+    """The smallest change narrows the bottle's base."""
+    return points[points[:, 2] > -0.45]
 
 
 @pytest.mark.parametrize(
-    ("method", "steps", "defense"), [("surface", 150, without_its_neck), ("knn:rate=0.004", 600, "sor+srs")]
+    ("method", "steps", "defense"), [("surface", 150, without_its_base), ("knn:rate=0.004", 600, "sor+srs")]
 )
 def test_attacks_on_fresh_draws_see_through_a_whole_cloud_purifier(quick_victim, method, steps, defense):
     options = {"method": method, "steps": steps, "defenses": defense, "conditions": "points"}

@@ -1,6 +1,7 @@
 """The cascade's stages for a solid."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
@@ -16,7 +17,9 @@ from advshape.attacks.surface.field import Field
 from advshape.attacks.surface.query import Query
 from advshape.attacks.surface.search import NoSolidError
 from advshape.attacks.surface.surface import Surface
+from advshape.attacks.surface.transfer import Transfer
 from advshape.attacks.surface.tuning import Tuning
+from advshape.attacks.surrogates import bundled_models
 from advshape.core.goal import Goal
 from advshape.core.model import Output
 from advshape.geometry.mesh import Mesh
@@ -27,6 +30,7 @@ from advshape.sensing.conditions import Condition, Specimen
 _SMALLEST = Surface()
 _AT_OWN_HEADING = Surface(steps=300, reliability=0.8)
 _TOWARD_A_CLASS = Surface(steps=200, reliability=0.8)
+_FROM_ONE_MODEL = Transfer(steps=200, distance=0.7)
 _TRIAL_STEP = 0.02
 _FAINT_NOISE = 0.1
 """Its longest shift, as a share of the budget. Stronger noise would hide how small a change is enough."""
@@ -59,6 +63,10 @@ def _with_gradient(task: Task, upright: Task) -> Iterator[Attempt]:
 
 def _without_gradient(task: Task, upright: Task) -> Iterator[Attempt]:
     yield _attempt("queries", Query(QUERIES, reliability=0.8).run(upright), task)
+    # What the bundled models share has failed, but the victim may share a weakness with just one of them.
+    for model in bundled_models(task.model.about.device):
+        with suppress(NoSolidError):
+            yield _attempt("transfer", _FROM_ONE_MODEL.made_on([model], upright), task)
     yield from _noise(task, 1.0)
 
 

@@ -42,8 +42,14 @@ class Transfer:
             raise InputError("transfer needs steps of 0 or more, and a distance above 0 and at most 1.")
 
     def run(self, task: Task) -> Proposal:
-        bundled = [] if task.is_on_surrogates else bundled_models(task.model.about.device)
-        surrogates = Surrogates(bundled or _members(task.model), task)
+        if task.is_on_surrogates:
+            return replace(self.made_on(_members(task.model), task), details={"queries": 0})
+        bundled = bundled_models(task.model.about.device)
+        attacked = [{"name": model.victim.name, "sha256": model.sha256} for model in bundled]
+        return replace(self.made_on(bundled, task), details={"queries": 0, "attacked": attacked})
+
+    def made_on(self, models: Sequence[Model], task: Task) -> Proposal:
+        surrogates = Surrogates(models, task)
         distance = self.distance * task.budget
         objective = on_surrogates(task, surrogates, AtDistance(distance))
         search = Search(task, objective, RATE, self.steps, Tuning())
@@ -51,8 +57,7 @@ class Transfer:
         deformed = MeshIndex(objective.field.deformed(search.average))
         reached = surface_distortion(task.clean.index, deformed, task.rng).mean_surface_distance
         mesh = search.largest_solid(min(0.97 * distance / max(reached, 1e-9), 1.2))
-        attacked = [{"name": model.victim.name, "sha256": model.sha256} for model in bundled]
-        return Proposal(search.steps, mesh=mesh, details={"queries": 0} | ({"attacked": attacked} if bundled else {}))
+        return Proposal(search.steps, mesh=mesh)
 
 
 def on_surrogates(task: Task, surrogates: Surrogates, balance: Balance) -> Objective:
