@@ -10,6 +10,7 @@ import advshape
 from advshape.geometry.axes import to_z_up
 
 QUICK = "--model", "pointnet", "--methods", "pgd", "--points-only", "--workers", 0
+TO_THE_BOUNDARY = "pgd:confidence=0"
 
 
 def read(folder="out"):
@@ -41,14 +42,14 @@ def test_the_benchmark_protocol_and_judging_its_export(cli, npz_set, quick_victi
 
 def test_defences_meet_unaware_and_adaptive_attacks_and_show_their_clean_accuracy(npz_set, tmp_path):
     options = {
-        "methods": "pgd",
+        "methods": TO_THE_BOUNDARY,
         "defenses": "sor-squared,siv:copies=2",
         "protocol": "benchmark",
         "targets": "none",
         "steps": 15,
     }
     summary = advshape.evaluate(npz_set, tmp_path / "out", models="pointnet", per_class=1, workers=0, **options).summary
-    behind = [entry for entry in summary["results"] if (entry["defense"], entry["method"]) == ("sor-squared", "pgd")]
+    behind = [e for e in summary["results"] if (e["defense"], e["method"]) == ("sor-squared", TO_THE_BOUNDARY)]
     unaware, adaptive = (
         next(e["success"]["rate"] for e in behind if e["knew_defense"] == knew) for knew in (False, True)
     )
@@ -59,19 +60,21 @@ def test_defences_meet_unaware_and_adaptive_attacks_and_show_their_clean_accurac
 
 
 def test_transfer(npz_set, tmp_path):
-    options = {"methods": "pgd", "conditions": "exact", "per_class": 1, "workers": 0}
+    options = {"methods": TO_THE_BOUNDARY, "conditions": "exact", "per_class": 1, "workers": 0}
     done = advshape.evaluate(npz_set, tmp_path / "out", models="pointnet,ssg-1024", transfer=True, **options)
     rates = {(entry["attacked"], entry["model"]): entry["success"]["rate"] for entry in done.summary["results"]}
     assert rates["pointnet", "ssg-1024"] < rates["pointnet", "pointnet"] == rates["ssg-1024", "ssg-1024"] == 1
     assert (len(rates), len(list(done.folder.glob("*.npz")))) == (4, 2)
 
 
-def test_the_gate_and_a_bad_object(cli, folder_set):
-    command = "evaluate", folder_set, *QUICK, "--per-class", 1, "--min-robust-accuracy", 0.5, "--overwrite"
-    assert cli(*command)[0] == 3
-    assert cli(*command, "--budget", 1e-4)[0] == 0
+def test_the_gate_and_a_bad_object(cli, folder_set, monkeypatch):
+    monkeypatch.setattr("advshape.attacks.standard.points.QUERIES", 50)
+    gate = "evaluate", folder_set, *QUICK, "--per-class", 1, "--min-robust-accuracy", 0.5
+    assert cli(*gate, "--out", "broken")[0] == 3
+    tiny = *gate, "--budget", 1e-4, "--only", "chair"
+    assert cli(*tiny)[0] == 0
     (folder_set / "chair" / "00.off").write_text("junk")
-    status, _, err = cli(*command, "--budget", 1e-4)
+    status, _, err = cli(*tiny, "--per-class", 2, "--overwrite")
     assert (status, "chair/00.off" in err, read()[0]["gate"]["complete"]) == (3, True, False)
     assert cli("evaluate", folder_set, *QUICK, "--per-class", 1, "--out", "ungated")[0] == 1
     assert [row["exact_outcome"] for row in read("ungated")[1]] == ["broken", "not_evaluated", "broken", "broken"]

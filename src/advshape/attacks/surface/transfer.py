@@ -18,11 +18,13 @@ from advshape.attacks.surrogates import AWAY, Surrogates, bundled_models
 from advshape.core.constraints import SURFACE, Constraint
 from advshape.core.model import Access, Model
 from advshape.errors import InputError
+from advshape.geometry.mesh import Mesh
 from advshape.geometry.queries import MeshIndex
 from advshape.judge.distortion import surface_distortion
 from advshape.models.wrappers import Ensemble
 
 RATE, CELL = 0.1, 0.09
+_RESIZINGS = 3
 _COST_PER_DISTANCE = 1.15
 """The objective's cost also counts sliding, so it is this much larger than the mean distance."""
 
@@ -54,9 +56,13 @@ class Transfer:
         objective = on_surrogates(task, surrogates, AtDistance(distance))
         search = Search(task, objective, RATE, self.steps, Tuning())
         run_searches([search], surrogates)
-        deformed = MeshIndex(objective.field.deformed(search.average))
-        reached = surface_distortion(task.clean.index, deformed, task.rng).mean_surface_distance
-        mesh = search.largest_solid(min(0.97 * distance / max(reached, 1e-9), 1.2))
+        mesh, scale = objective.field.deformed(search.average), 1.0
+        reached = _mean_distance(task, mesh)
+        for _ in range(_RESIZINGS):  # Finishing adds to the distance.
+            scale = min(scale * 0.97 * distance / max(reached, 1e-9), 1.2)
+            mesh = search.largest_solid(scale)
+            if (reached := _mean_distance(task, mesh)) <= 0.985 * distance:
+                break
         return Proposal(search.steps, mesh=mesh)
 
 
@@ -83,6 +89,10 @@ class AtDistance(Balance):
 
     def shares(self, margins: Tensor) -> Tensor:
         return torch.ones_like(margins)
+
+
+def _mean_distance(task: Task, mesh: Mesh) -> float:
+    return surface_distortion(task.clean.index, MeshIndex(mesh), task.rng).mean_surface_distance
 
 
 def _members(model: Model) -> Sequence[Model]:
