@@ -7,7 +7,8 @@ from difflib import get_close_matches
 on_command_line = False
 """Messages are written with the command line's flags. For a Python caller, those become keyword arguments."""
 
-_FLAG = re.compile(r"(?<![^\s(])--([a-z][a-z-]*[a-z])(?: (-?[xyz]|knn|unit_sphere|query|transfer|yes|no|\d+)\b)?")
+_VALUE = r"-?[xyz]|knn|unit_sphere|query|transfer|yes|no|\d+(?:,\d+)*"
+_FLAG = re.compile(rf"(?<![^\s(])--([a-z][a-z-]*[a-z])(?: ({_VALUE})\b)?")
 _SWITCHES = ("overwrite", "allow_low_accuracy", "points_only", "quick", "transfer", "trust_model", "keep_solids")
 _RENAMED = {"no_print": "printable=False", "unaware": "adaptive=False", "model_up": "the victim's up="}
 

@@ -182,7 +182,9 @@ def test_python_writes_a_report_only_when_asked(own_folder, chair_scans, tmp_pat
 
 def test_real_scans_of_the_clean_bunny_are_kept_whole_and_never_broken(data, victim, tmp_path):
     bunny = data / "real_scans/bunny"
-    folder = advshape.attack(victim, bunny / "mesh.ply", up="y", steps=150, conditions="uniform").save(tmp_path / "bunny")
+    folder = advshape.attack(victim, bunny / "mesh.ply", up="y", steps=150, conditions="uniform").save(
+        tmp_path / "bunny"
+    )
     side, whole = advshape.verify(folder, [bunny / "bun090.ply", bunny / "merged.ply"])
     assert (side.matches, side.dropped) == (True, pytest.approx(0, abs=0.01))
     assert whole.shows == "clean"

@@ -20,7 +20,9 @@ RUN = {"models": "pointnet", "conditions": "exact", "per_class": 1, "workers": 0
 
 def test_the_headline_is_about_the_defended_model(cli):
     for knows, headline in (([], "the model is fooled"), (["--unaware"], "the model held")):
-        _, out, _ = cli("attack", *EXACT, "--method", "pgd:confidence=0", "--defenses", "sor-squared", "--overwrite", *knows)
+        _, out, _ = cli(
+            "attack", *EXACT, "--method", "pgd:confidence=0", "--defenses", "sor-squared", "--overwrite", *knows
+        )
         assert out.startswith(f"chair: behind sor-squared, {headline}")
         assert f"Behind sor-squared, {headline}" in Path("out/chair/report.html").read_text()
 

@@ -85,7 +85,12 @@ def test_a_users_purifier_and_detector_plug_in(cli):
 def test_an_attack_that_knows_the_defence_beats_it(quick_victim, clouds, defense):
     unaware, adaptive = (
         advshape.attack(
-            quick_victim, clouds[1][1], method="pgd:confidence=0", protocol="benchmark", defenses=defense, adaptive=knows
+            quick_victim,
+            clouds[1][1],
+            method="pgd:confidence=0",
+            protocol="benchmark",
+            defenses=defense,
+            adaptive=knows,
         )
         for knows in (False, True)
     )

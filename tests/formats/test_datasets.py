@@ -72,7 +72,7 @@ def test_scanobjectnn(tmp_path):
         ({"points": CLOUD}, "test_pc"),
         ({"test_pc": CLOUD[None], "test_label": [40]}, "40 classes"),
         ({"test_pc": CLOUD[None], "test_label": [1], "target_label": [1, 2]}, "target_label"),
-        ({"test_pc": np.array([{}]), "test_label": [1]}, "plain arrays"),
+        ({"test_pc": np.array([{}]), "test_label": [1]}, "never unpickled"),
     ],
 )
 def test_bad_archives_name_the_cause(tmp_path, arrays, message):

@@ -128,7 +128,7 @@ def test_open3d_positions(load, points):
 
 def test_columns_choose_among_channels_fields_and_arrays(load, points, rng):
     table = np.column_stack([rng.permutation(len(points)), points])
-    with pytest.raises(InputError, match="--columns 2,3,4"):
+    with pytest.raises(InputError, match='columns="2,3,4"'):
         load("a.npy", saved(np.save, table))
     for shape in (
         load("a.npy", saved(np.save, table), columns="2,3,4"),
@@ -183,5 +183,5 @@ def test_one_scan_in_ten_files(name, columns, data):
     unit = 100 if name.startswith("lidar") else 1
     assert advshape.load_shape(folder / name, columns=columns).points * unit == pytest.approx(expected, abs=1e-3)
     if columns:
-        with pytest.raises(InputError, match=f"--columns {columns}"):
+        with pytest.raises(InputError, match=f'columns="{columns}"'):
             advshape.load_shape(folder / name)

@@ -115,7 +115,7 @@ def test_a_chair_with_y_down_stands_upright(data, victim):
 def test_columns_are_not_ignored_where_there_are_none(tmp_path):
     (tmp_path / "a.stl").write_bytes(MESH_FILES["a.STL"])
     for source in (tmp_path / "a.stl", "chair", BOX):
-        with pytest.raises(advshape.InputError, match="Leave out --columns"):
+        with pytest.raises(advshape.InputError, match="Leave out columns="):
             advshape.load_shape(source, columns="1,2,3")
 
 

@@ -67,7 +67,7 @@ def test_the_caller_overrules(solid, rng):
 def test_a_few_points_span_no_solid(rng):
     few = advshape.load_shape(np.tile(rng.random((8, 3)), (8, 1)))
     assert clean_solid(few, Printer(1), 100) is None
-    with pytest.raises(advshape.InputError, match="--closed no"):
+    with pytest.raises(advshape.InputError, match="closed=False"):
         clean_solid(few, Printer(1), 100, closed=True)
 
 
