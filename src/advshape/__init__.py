@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from advshape.api.attack import attack, attack_each
+    from advshape.api.benchmark import benchmark, leaderboard
     from advshape.api.classify import Prediction, classify
     from advshape.api.evaluate import evaluate, reproduce
+    from advshape.api.picture import picture
     from advshape.api.scan import scan
     from advshape.api.train import train
     from advshape.api.verify import verify
@@ -32,11 +34,14 @@ __all__ = [
     "Victim",
     "attack",
     "attack_each",
+    "benchmark",
     "classify",
     "evaluate",
+    "leaderboard",
     "load_evaluation",
     "load_shape",
     "load_victim",
+    "picture",
     "reproduce",
     "scan",
     "train",
@@ -50,6 +55,8 @@ _HOMES = {
     "api.evaluate": ("evaluate", "reproduce"),
     "runs.outputs": ("Evaluation", "load_evaluation"),
     "trials.result": ("Result",),
+    "api.benchmark": ("benchmark", "leaderboard"),
+    "api.picture": ("picture",),
     "api.scan": ("scan",),
     "api.train": ("train",),
     "api.verify": ("verify",),

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from advshape import __version__, errors
-from advshape.cli import attack, classify, evaluate, listing, reproduce, scan, train, verify
+from advshape.cli import attack, benchmark, classify, evaluate, listing, picture, reproduce, scan, train, verify
 from advshape.errors import InputError
 
 _COMMANDS = {
@@ -18,6 +18,8 @@ _COMMANDS = {
     "scan": scan,
     "verify": verify,
     "evaluate": evaluate,
+    "benchmark": benchmark,
+    "picture": picture,
     "reproduce": reproduce,
     "train": train,
     "list": listing,
