@@ -16,6 +16,7 @@ from advshape.models.loading import as_victim, resolve_device
 from advshape.models.probes import probe
 from advshape.options import Axis, RunOptions, TrialOptions
 from advshape.training.data import load_splits
+from advshape.training.resuming import ResumeFile
 from advshape.training.session import train_and_save
 from advshape.training.settings import TrainingSettings
 
@@ -36,6 +37,10 @@ def train(
     weight_decay: float | None = None,
     dropout: float | None = None,
     outer_share: float | None = None,
+    mixed_share: float | None = None,
+    corrupted_share: float | None = None,
+    deformed_share: float | None = None,
+    smoothing: float | None = None,
     coarse_share: float | None = None,
     validation_share: float | None = None,
     reach: float | None = None,
@@ -61,7 +66,7 @@ def train(
         if architecture != (start.victim.network and start.victim.network.architecture):
             raise InputError(f"{start.victim.name} keeps its own architecture, so --architecture can't change it.")
         del given["architecture"]
-    settings = plugins.configured(_defaults(start, harden), **given)
+    settings = plugins.configured(ResumeFile(out).defaults(_defaults(start, harden)), **given)
     check_not_inputs([out], [dataset, start and start.victim.name])
     if out.is_dir() or (out.exists() and not overwrite):
         raise InputError(f"{out} exists. Choose another file name, or pass --overwrite to replace a model.")

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from advshape.kernels.backend import Backend
 from advshape.kernels.shifts import dots, within_budget
-from advshape.kernels.spline import spline_at
+from advshape.kernels.spline import splines_at
 
-_CELL, _CLEAN_SHARE = 0.08, 0.25
+_CELL = 0.08
 _NODES = int(2 / _CELL) + 4
 
 
@@ -23,30 +23,28 @@ def deformed(
     steps: int,
     rng: np.random.Generator,
 ) -> Tensor:
-    """Half of the points of [batch, points, 3] unit-sphere clouds, most of them deformed by up to `reach`.
+    """Half of the points of [batch, points, 3] unit-sphere clouds, deformed by up to `reach`.
 
     The search sees other points than those returned, so what it finds is a property of the surface.
     """
-    count, kept = clouds.shape[1] // 2, int(_CLEAN_SHARE * len(clouds))
-    chosen, pool = clouds[kept:, :count], clouds[kept:, count:]
+    count = clouds.shape[1] // 2
+    chosen, pool = clouds[:, :count], clouds[:, count:]
     controls = clouds.new_zeros(len(pool), _NODES**3, 3)
     for _ in range(steps):
         with torch.enable_grad():
             logits = classify(_moved(pool, controls.requires_grad_()))
-            (gradient,) = torch.autograd.grad(_lead_of_rivals(logits, labels[kept:]).sum(), controls)
+            (gradient,) = torch.autograd.grad(_lead_of_rivals(logits, labels).sum(), controls)
         power = dots(gradient, gradient)
         typical = power.sum(1, keepdim=True) / (power > 0).sum(1, keepdim=True).clamp(min=1)
         step = gradient * (power + typical + 1e-30).rsqrt() * (2 * reach / steps)
         controls = within_budget(controls.detach() + step, reach)
         pool = pool[:, torch.from_numpy(rng.permutation(count))]
-    return torch.cat([clouds[:kept, :count], _moved(chosen, controls)])
+    return _moved(chosen, controls)
 
 
 def _moved(points: Tensor, controls: Tensor) -> Tensor:
-    """All fields are stacked along x, so that one call serves the batch."""
-    places = (points + 1) / _CELL + 1.5
-    places[..., 0] += _NODES * torch.arange(len(points), device=points.device)[:, None]
-    return points + spline_at(places.flatten(0, 1), controls.view(-1, _NODES, _NODES, 3), Backend.FAST).view_as(points)
+    grids = controls.view(-1, _NODES, _NODES, _NODES, 3)
+    return points + splines_at((points + 1) / _CELL + 1.5, grids, Backend.FAST)
 
 
 def _lead_of_rivals(logits: Tensor, labels: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""From a data set to a model file. State is saved after every epoch, so that an interrupted run resumes."""
+"""From a data set to a model file."""
 
 import hashlib
 import logging
@@ -11,7 +11,6 @@ import torch
 
 from advshape import __version__
 from advshape.errors import InputError
-from advshape.models.checkpoints import write_tensors
 from advshape.models.classifier import Classifier
 from advshape.models.export import save_trained
 from advshape.models.model_file import halved
@@ -20,11 +19,11 @@ from advshape.models.zoo.layouts import network_from
 from advshape.progress import bar
 from advshape.training.data import LabelledClouds, hold_out, score
 from advshape.training.learners import UP
+from advshape.training.resuming import ResumeFile
 from advshape.training.settings import TrainingSettings
 from advshape.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
-_RESUME_FORMAT = 1
 
 
 def train_and_save(
@@ -48,7 +47,7 @@ def train_and_save(
     held_out = {name: split for name, split in (("validation", validation), ("test", splits.get("test"))) if split}
 
     trainer = Trainer(training, settings, device, start)
-    resume_file = out.with_name(f"{out.name}.resume")
+    resume_file = ResumeFile(out)
     _run_epochs(trainer, validation, resume_file, start, progress)
     trained = _as_saved(trainer, start)
     architecture = type(trained.module).__name__.lower()
@@ -67,21 +66,21 @@ def train_and_save(
         "version": __version__,
     }
     save_trained(out, trainer.learner.weights(), card, source)
-    resume_file.unlink()
+    resume_file.path.unlink()
     return card
 
 
 def _run_epochs(
-    trainer: Trainer, validation: LabelledClouds, resume_file: Path, start: Classifier | None, progress: bool
+    trainer: Trainer, validation: LabelledClouds, resume_file: ResumeFile, start: Classifier | None, progress: bool
 ) -> None:
     run = {
-        "format": _RESUME_FORMAT,
         "settings": asdict(trainer.settings),
         "data": hashlib.sha256(trainer.clouds.points.tobytes() + trainer.clouds.labels.tobytes()).hexdigest(),
         "start": start and start.sha256,
     }
-    if resume_file.exists():
-        trainer.restore(_saved_state(resume_file, run))
+    if saved := resume_file.state_of(run):
+        run = saved["run"]
+        trainer.restore(saved)
         log.info("resuming after epoch %d", trainer.epoch)
     epochs = trainer.settings.epochs
     with bar(sum(map(trainer.cost, range(trainer.epoch, epochs))), "training", progress) as meter:
@@ -90,22 +89,11 @@ def _run_epochs(
             for loss in trainer.run_epoch():
                 losses.append(loss)
                 meter.update(trainer.cost(trainer.epoch) // trainer.steps_per_epoch)
-            write_tensors(resume_file, {"run": run, **trainer.state()})
+            resume_file.save(run, trainer.state())
             if log.isEnabledFor(logging.INFO):
                 rate = score(_as_saved(trainer, start), validation)["rate"] if len(validation) else None
                 held_out = "" if rate is None else f", validation {rate:.1%}"
                 log.info("epoch %d of %d: loss %.3f%s", trainer.epoch, epochs, torch.stack(losses).mean(), held_out)
-
-
-def _saved_state(path: Path, run: dict[str, Any]) -> dict[str, Any]:
-    try:
-        saved = torch.load(path, weights_only=True, map_location="cpu")
-        saved_run = saved["run"]
-    except Exception as error:  # A damaged file can fail anywhere in the unpickler.
-        raise InputError(f"{path} is damaged or cut short. Delete it to train from the start.") from error
-    if saved_run != run:
-        raise InputError(f"{path} is from a run with other data or settings. Repeat those, or delete it.")
-    return saved
 
 
 def _as_saved(trainer: Trainer, start: Classifier | None) -> Victim:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from advshape.kernels.backend import Backend
 from advshape.models.classifier import Classifier
-from advshape.training.augment import augmented
+from advshape.training.augment import Points, augmented, corrupted, mixed
 from advshape.training.data import LabelledClouds
 from advshape.training.deformations import deformed
 from advshape.training.learners import make_learner
@@ -31,8 +31,7 @@ class Trainer:
         self.backend = Backend.FAST
         self.steps_per_epoch = max(1, len(clouds) // settings.batch_size, min(len(clouds) // 8, 8))
         self._turning = start is None or start.findings.any_heading
-        rng = np.random.default_rng(settings.seed)
-        typical = cache(lambda: self._batch(rng.permutation(len(clouds))[:256], settings.points, rng)[0])
+        typical = cache(lambda: self._typical(np.random.default_rng(settings.seed)))
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(settings.seed)
             self.learner = make_learner(clouds.classes, settings, start, typical)
@@ -42,15 +41,12 @@ class Trainer:
         settings, rng = self.settings, np.random.default_rng([self.settings.seed, self.epoch])
         batches = np.array_split(rng.permutation(len(self.clouds)), self.steps_per_epoch)
         thinning = self._thinning(self.epoch)
-        size = 2 * settings.points if settings.harden else settings.points  # The search takes half of them.
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(int(rng.integers(2**63)))
             for index, rows in enumerate(batches):
-                points, labels = self._batch(rows, size // thinning, rng)
-                if settings.harden:
-                    frozen = partial(self.learner.logits, backend=Backend.SURFACE, thinning=thinning, learning=False)
-                    points = deformed(points, labels, frozen, settings.reach, settings.search_steps, rng)
-                loss = F.cross_entropy(self.learner.logits(points, self.backend, thinning), labels)
+                points, targets = self._examples(rows, thinning, rng)
+                logits = self.learner.logits(points, self.backend, thinning)
+                loss = F.cross_entropy(logits, targets, label_smoothing=settings.smoothing)
                 self.learner.module.zero_grad()
                 loss.backward()
                 self._update((self.epoch + (index + 0.5) / len(batches)) / settings.epochs)
@@ -64,10 +60,34 @@ class Trainer:
     def _thinning(self, epoch: int) -> int:
         return 2 if epoch + 1 <= self.settings.coarse_share * self.settings.epochs else 1
 
-    def _batch(self, rows: np.ndarray, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        share = self.settings.outer_share
-        points = np.stack([augmented(self.clouds.points[row], count, share, rng, self._turning) for row in rows])
-        return torch.from_numpy(points).to(self.device), torch.from_numpy(self.clouds.labels[rows]).to(self.device)
+    def _examples(self, rows: np.ndarray, thinning: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """Clouds, and each class's share in them. A batch holds mixed, plain, corrupted and deformed ones, in turn."""
+        settings = self.settings
+        count = settings.points // thinning
+        first_deformed = int((1 - settings.deformed_share) * len(rows)) if settings.harden else len(rows)
+        first_corrupted = first_deformed - int(settings.corrupted_share * len(rows))
+        size = 2 * count if settings.harden else count  # The search takes half of them.
+        clouds = [self._augmented(row, size, rng) for row in rows[:first_corrupted]]
+        for row in rows[first_corrupted:first_deformed]:
+            clouds.append(corrupted(self._augmented(row, settings.points, rng), size, rng))
+        clouds += [self._augmented(row, size, rng) for row in rows[first_deformed:]]
+        points = torch.from_numpy(np.stack(clouds)).to(self.device)
+        labels = torch.from_numpy(self.clouds.labels[rows]).to(self.device)
+        if first_deformed < len(rows):
+            frozen = partial(self.learner.logits, backend=Backend.SURFACE, thinning=thinning, learning=False)
+            chosen = points[first_deformed:], labels[first_deformed:]
+            moved = deformed(*chosen, frozen, settings.reach, settings.search_steps, rng)
+            points = torch.cat([points[:first_deformed, :count], moved])
+        targets = F.one_hot(labels, len(self.clouds.classes)).float()
+        return mixed(points[:, :count], targets, int(settings.mixed_share * len(rows)), rng)
+
+    def _typical(self, rng: np.random.Generator) -> Tensor:
+        rows = rng.permutation(len(self.clouds))[:256]
+        clouds = [self._augmented(row, self.settings.points, rng) for row in rows]
+        return torch.from_numpy(np.stack(clouds)).to(self.device)
+
+    def _augmented(self, row: int, count: int, rng: np.random.Generator) -> Points:
+        return augmented(self.clouds.points[row], count, self.settings.outer_share, rng, self._turning)
 
     def _update(self, progress: float) -> None:
         for optimiser in self.learner.optimisers:

@@ -1,0 +1,77 @@
+"""Small pieces of the clean surface, which show how a field turns, bends and stretches it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from advshape.attacks.surface.field import Field
+from advshape.geometry.mesh import Floats, unit
+from advshape.kernels.shifts import dots
+from advshape.kernels.spline import splines_at
+from advshape.kernels.backend import Backend
+
+_ARM = 0.8
+"""In cells. A patch is a cross with arms of this length."""
+
+
+class Patches(NamedTuple):
+    centres: Tensor
+    """[patches, 3], in the grid."""
+    arms: Tensor
+    """[2, patches, 3] tangents at right angles, in the grid."""
+    tangents: Tensor
+    """The same in space, of unit length. Their cross product is the normal."""
+    arm_length: Tensor
+
+    @classmethod
+    def at(cls, field: Field, points: Floats, normals: Floats, rng: np.random.Generator) -> "Patches":
+        first = unit(np.cross(normals, rng.standard_normal(normals.shape, np.float32)))
+        tangents = np.stack([first, np.cross(normals, first)])
+        arms = _ARM * tangents @ field.symmetry.axes
+        arms, tangents, length = (torch.tensor(part).float() for part in (arms, tangents, _ARM * field.cell))
+        return cls(field.places(points), arms, tangents, length)
+
+    def moved(self, controls: Tensor) -> "MovedPatches":
+        """For a stack of patches, and a field for each object."""
+        centres = self.centres[:, None]
+        places = torch.cat([centres + self.arms, centres - self.arms, centres], 1)
+        shifts = splines_at(places.flatten(1, 2), controls, Backend.FAST).view_as(places)
+        ahead, behind, middle = shifts.split(2, 1)
+        length = self.arm_length.view(-1, 1, 1, 1)
+        areas = torch.linalg.cross(*(self.tangents + (ahead - behind) / (2 * length)).unbind(1))
+        normals = torch.linalg.cross(*self.tangents.unbind(1))
+        return MovedPatches(middle[:, 0], normals, areas, (ahead + behind - 2 * middle) / length**2)
+
+    def rows(self, rows: Tensor) -> "Patches":
+        """[objects, count] of a stack's patches."""
+        index = rows[..., None].expand(-1, -1, 3)
+        of_arms = index[:, None].expand(-1, 2, -1, -1)
+        arms, tangents = self.arms.gather(2, of_arms), self.tangents.gather(2, of_arms)
+        return Patches(self.centres.gather(1, index), arms, tangents, self.arm_length)
+
+
+class MovedPatches(NamedTuple):
+    shifts: Tensor
+    """[objects, patches, 3]"""
+    clean_normals: Tensor
+    areas: Tensor
+    """Along the new normals, as long as the area has grown."""
+    bends: Tensor
+    """[objects, 2, patches, 3]: the field's second derivative along each arm."""
+
+    @property
+    def normals(self) -> Tensor:
+        return F.normalize(self.areas, dim=-1)
+
+    def turn(self) -> Tensor:
+        """[objects]: the mean squared change of the normals."""
+        change = self.normals - self.clean_normals
+        return dots(change, change).mean((1, 2))
+
+    def bending(self, sideways_share: float, softness: float) -> Tensor:
+        """[objects]: the mean curvature that is added. As it is no mean of squares, most of a flat part stays flat."""
+        squares = dots(self.bends, self.clean_normals[:, None]) ** 2 + sideways_share * dots(self.bends, self.bends)
+        return (squares.sum(1) + softness**2).sqrt().mean((1, 2)) - softness
