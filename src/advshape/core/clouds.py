@@ -52,6 +52,10 @@ class Clouds:
         normals = None if self.normals is None else self.normals[rows]
         return replace(self, points=self.points[rows], normals=normals, sources=self.sources[rows])
 
+    def posed(self, poses: Tensor) -> Self:
+        """Turned by [batch, 3, 3] rotations."""
+        return replace(self, points=self.points @ poses, normals=None if self.normals is None else self.normals @ poses)
+
     def subsets(self, size: int, rng: np.random.Generator) -> "Clouds":
         """So many random points of each cloud."""
         rows = torch.from_numpy(subsets(self.size, size, len(self), rng))

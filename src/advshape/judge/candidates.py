@@ -42,6 +42,8 @@ class Estimate(NamedTuple):
     success: float
     margin: float
     """The mean over the draws."""
+    safety: float
+    """How far that is below zero, in standard deviations."""
 
 
 @torch.no_grad()
@@ -70,10 +72,14 @@ def estimate(
         success = _share_below_zero(margins) * min(passed / _FALSE_ALARM_ROOM, 1)
         if success < 1 - 3 * (1 - required):
             break
-    return Estimate(success, float(margins.mean()))
+    return Estimate(success, float(margins.mean()), _safety(margins))
 
 
 def _share_below_zero(margins: Floats) -> float:
     """A few dozen draws can't tell 95% from 99% by counting, but their margins' mean and spread can."""
     by_count = (np.sum(margins < 0) + 0.5) / len(margins)
-    return float(min(by_count, NormalDist(margins.mean(), margins.std(ddof=1) + 1e-30).cdf(0)))
+    return float(min(by_count, NormalDist().cdf(_safety(margins))))
+
+
+def _safety(margins: Floats) -> float:
+    return -float(margins.mean()) / (float(margins.std(ddof=1)) + 1e-30)

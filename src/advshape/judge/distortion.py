@@ -6,8 +6,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from advshape.geometry.cloud import CLOUD_SIZE, sample_surface
-from advshape.geometry.mesh import Floats, lengths
+from advshape.geometry.mesh import Floats, Mesh, lengths
 from advshape.geometry.queries import MeshIndex
+
+
+_ROUGHNESS_REACH = 0.04
+_SHARP_DEGREES = 60
 
 
 class SurfaceDistortion(NamedTuple):
@@ -16,6 +20,18 @@ class SurfaceDistortion(NamedTuple):
     mean_surface_distance: float
     max_surface_distance: float
     area_ratio: float
+
+
+def added_roughness(clean: Mesh, adversarial: Mesh) -> float:
+    """In degrees. Roughness is the mean angle between nearby normals, leaving out sharp edges."""
+    return _roughness(adversarial) - _roughness(clean)
+
+
+def _roughness(mesh: Mesh) -> float:
+    cloud = sample_surface(mesh, CLOUD_SIZE, np.random.default_rng(0))
+    first, second = cloud.normals[KDTree(cloud.points).query_pairs(_ROUGHNESS_REACH, output_type="ndarray").T]
+    angles = np.degrees(np.arccos(np.einsum("ij,ij->i", first, second).clip(-1, 1)))
+    return float(angles[angles < _SHARP_DEGREES].mean())
 
 
 def surface_distortion(clean: MeshIndex, adversarial: MeshIndex, rng: np.random.Generator) -> SurfaceDistortion:

@@ -60,9 +60,8 @@ class Draws:
         points = drawn[..., :3] if shifts is None else drawn[..., :3] + shifts
         is_whole = measurement.inputs.whole and not measurement.is_exact
         if not measurement.inputs.normals:
-            return Clouds(self._posed(points), None, self.sources, is_whole)
-        normals = drawn[..., 3:] if normals is None else normals
-        return Clouds(self._posed(points), self._posed(normals), self.sources, is_whole)
-
-    def _posed(self, vectors: Tensor) -> Tensor:
-        return vectors if self.poses is None else vectors @ torch.from_numpy(self.poses)
+            normals = None
+        elif normals is None:
+            normals = drawn[..., 3:]
+        clouds = Clouds(points, normals, self.sources, is_whole)
+        return clouds if self.poses is None else clouds.posed(torch.from_numpy(self.poses))

@@ -11,7 +11,7 @@ from advshape.geometry.mesh import Mesh
 from advshape.geometry.normals import estimate_normals, transfer_normals
 from advshape.geometry.poisson import reconstruct
 from advshape.geometry.queries import MeshIndex
-from advshape.judge.distortion import point_distortion, surface_distortion
+from advshape.judge.distortion import added_roughness, point_distortion, surface_distortion
 from advshape.sensing.conditions import Specimen
 from advshape.sensing.threat import Threat
 from advshape.trials.prepare import Subject, recently_made
@@ -31,10 +31,10 @@ def realise(proposal: Proposal, subject: Subject, threat: Threat, setup: Setup) 
     """The proposal as points and, if solids are judged, as one of those. The threat's constraint is measured again."""
     clean, rng = subject.clean, subject.shape.rng(setup.options.seed, "realise")
     if proposal.mesh:
-        measured = surface_distortion(clean.index, MeshIndex(proposal.mesh), rng)
-        _check_budget(measured.max_surface_distance, threat.budget)
+        measured = _of_solids(clean.index, MeshIndex(proposal.mesh), rng)
+        _check_budget(measured["max_surface_distance"], threat.budget)
         specimen = Specimen(sample_surface(proposal.mesh, len(clean.cloud), rng), proposal.mesh)
-        return Realised(specimen, clean, measured._asdict())
+        return Realised(specimen, clean, measured)
 
     points = np.asarray(proposal.points, float)
     is_finite = np.isfinite(points).all()
@@ -54,7 +54,12 @@ def realise(proposal: Proposal, subject: Subject, threat: Threat, setup: Setup) 
             control = Specimen(clean.cloud, recently_made(key, lambda: _solid_through(clean.cloud, subject)))
     except InputError as error:
         return Realised(Specimen(cloud), clean, distortion, f"the moved points gave no solid: {error}")
-    return Realised(specimen, control, distortion | surface_distortion(clean.index, specimen.index, rng)._asdict())
+    return Realised(specimen, control, distortion | _of_solids(clean.index, specimen.index, rng))
+
+
+def _of_solids(clean: MeshIndex, changed: MeshIndex, rng: np.random.Generator) -> dict[str, float]:
+    roughness = added_roughness(clean.mesh, changed.mesh)
+    return surface_distortion(clean, changed, rng)._asdict() | {"added_roughness": roughness}
 
 
 def _solid_through(cloud: Cloud, subject: Subject) -> Mesh:

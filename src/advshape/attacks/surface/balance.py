@@ -1,49 +1,73 @@
-"""Trades distance against success while a search runs."""
+"""Trades the cost of a change against its success while a search runs. All tensors have a value for each object."""
 
-from collections import deque
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from advshape.attacks.surface.tuning import Tuning
 
-_REMEMBERED_STEPS = 12
+
+class Standing(NamedTuple):
+    """Running means over the last few steps, and the weight that they have led to."""
+
+    weight: Tensor
+    margin: Tensor
+    variance: Tensor
+    """Of the margin, between clouds."""
+    distance: Tensor
+    strength: Tensor
+    """The length of one cloud's gradient."""
+
+    @classmethod
+    def at_first(cls, weight: float) -> "Standing":
+        return cls(*torch.tensor([weight, 0, 0, 0, 0], dtype=torch.float32))
+
+    @property
+    def spread(self) -> Tensor:
+        # A model that ignores the sampling has no variance at all.
+        return self.variance.sqrt() + 1e-3 * self.margin.abs() + 1e-30
+
+    def shortfall(self, safety: Tensor | float) -> Tensor:
+        return self.margin / self.spread + safety
+
+    def observe(self, margins: Tensor, distance: Tensor, steps: Tensor, tuning: Tuning) -> None:
+        """[objects, clouds] margins, after so many steps."""
+        self.margin.lerp_(margins.mean(1), (1 / steps).clamp(min=tuning.margin_memory))
+        self.variance.lerp_(margins.var(1), (1 / steps).clamp(min=tuning.variance_memory))
+        self.distance.copy_(distance)
 
 
 class Balance:
-    """Raises the weight on distance while margins are safely negative, and lowers it otherwise.
+    """Raises the weight on the cost while margins are safely negative, and lowers it otherwise.
 
     Safety is counted in standard deviations of the margin between clouds. That is far less noisy than
     counting rare failures, and means the same for any scale of logits.
     """
 
-    def __init__(self, safety: float, tuning: Tuning) -> None:
-        self.safety = safety
-        self.weight = tuning.first_weight
-        self.shortfall = np.inf
-        self.steps_since_safe = 0
-        self._spread = 1.0
-        self._tuning = tuning
-        self._recent: deque[np.ndarray] = deque(maxlen=_REMEMBERED_STEPS)
+    def __init__(self, tuning: Tuning) -> None:
+        self.tuning = tuning
 
-    @property
-    def is_struggling(self) -> bool:
-        """The goal has never been held, though distance now counts for little."""
-        return not self.steps_since_safe and self.weight < self._tuning.first_weight / 8
+    def steer(self, standing: Standing, aim: Tensor) -> None:
+        """The `aim` is the safety."""
+        error = standing.shortfall(aim).clamp(-1, 1)
+        standing.weight.mul_((-self.tuning.pace * error).exp()).clamp_(min=self.tuning.least_weight)
 
-    def observe(self, margins: Tensor, distance: float) -> None:
-        self._recent.append(margins.detach().numpy())
-        recent = np.array(self._recent)
-        # A model that ignores the sampling has no spread at all.
-        self._spread = float(np.sqrt(recent.var(1, ddof=1).mean()) + 1e-3 * np.abs(recent).max()) + 1e-30
-        self.shortfall = float(recent[-_REMEMBERED_STEPS // 2 :].mean()) / self._spread + self.safety
-        if self.steps_since_safe or self.shortfall < 0:
-            self.steps_since_safe += 1
-        pace = self._tuning.tracking if self.steps_since_safe else self._tuning.easing
-        self.weight = max(self._tuning.least_weight, self.weight * np.exp(-pace * np.clip(self.shortfall, -1, 1)))
-
-    def shares(self, margins: Tensor) -> Tensor:
+    def shares(self, standing: Standing, aim: Tensor, margins: Tensor) -> Tensor:
         """Each cloud's share in the loss: from 1 for one that fails to 0 for one that is safe."""
-        shares = torch.sigmoid(2 * (margins.detach() / self._spread + self.safety - 1))
-        return shares.where(shares > self._tuning.least_share, 0)
+        shares = torch.sigmoid(2 * (margins / standing.spread[:, None] + aim[:, None] - 1))
+        return shares.where(shares > self.tuning.least_share, 0)
+
+
+class AtDistance(Balance):
+    """Holds the mean distance at the `aim`, however well the goal is met."""
+
+    _COST_PER_DISTANCE = 1.15
+    """The objective also counts sliding, so its distance is this much larger than the judge's."""
+
+    def steer(self, standing: Standing, aim: Tensor) -> None:
+        excess = standing.distance / (self._COST_PER_DISTANCE * aim) - 1
+        standing.weight.mul_((0.08 * (3 * excess).clamp(-0.5, 1)).exp()).clamp_(min=self.tuning.least_weight)
+
+    def shares(self, standing: Standing, aim: Tensor, margins: Tensor) -> Tensor:
+        return torch.ones_like(margins)

@@ -1,88 +1,98 @@
 """Keeps a deformation printable: no crushed wall, folded or crumpled surface, or shrunken base."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from advshape.attacks.surface.field import Field
+from advshape.attacks.surface.field import BASE_SPARE, Field, Shifts
 from advshape.attacks.surface.tuning import Tuning
-from advshape.geometry.cloud import choose_faces
-from advshape.geometry.mesh import Indices, Mesh, barycentric
+from advshape.geometry.mesh import Floats, Mesh, barycentric
 from advshape.geometry.print_checks import MIN_BASE_MM2, opposite_faces, wall_thickness
 from advshape.geometry.printer import Printer
 from advshape.geometry.topology import crossings
 from advshape.judge.candidates import MAX_AREA_RATIO
+from advshape.kernels.backend import Backend
+from advshape.kernels.spline import splines_at
 
-_WATCHED_PROBES, _FACES_DRAWN = 384, 512
+_WATCHED_WALLS, _WATCHED_FEET = 384, 64
 _FREE_AREA_RATIO = MAX_AREA_RATIO - 0.1
 _BEYOND_MENDING = 0.25
 """Finishing can't mend a wall that has less than this share of the thickness it needs."""
 
 
+class Watched(NamedTuple):
+    """A probe is a face and a point behind it. These are the most squeezed ones, and then some of the feet."""
+
+    corners: Tensor
+    """[4, probes, 3], at rest."""
+    places: Tensor
+    """The same in the grid."""
+    limits: Tensor
+    """[probes, 2]: the least height, and the clean area."""
+    wall_weight: Tensor
+    base_needed: Tensor
+    """The share of their area that the feet must keep."""
+    excess_area: Tensor
+
+    def penalties(self, shifts_at: Shifts, area_ratios: Tensor, tuning: Tuning) -> Tensor:
+        """[objects, 3], for walls, growth and base, from a stack of these."""
+        room, areas = _room_and_area(self.corners + shifts_at(self.places), self.limits)
+        walls = (1 - room[:, :_WATCHED_WALLS]).relu().square().mean(1)
+        base = areas[:, _WATCHED_WALLS:].sum(1) / self.limits[:, _WATCHED_WALLS:, 1].sum(1)
+        lack = (self.base_needed - base).relu() / self.base_needed.clamp(min=1e-3)
+        growth = self.excess_area * area_ratios
+        return torch.stack([self.wall_weight * walls, tuning.growth_weight * growth, tuning.base_weight * lack**2], 1)
+
+
 class Guards:
-    def __init__(self, field: Field, printer: Printer, tuning: Tuning, rng: np.random.Generator) -> None:
-        self.walls = WallGuard(field, printer.wall, tuning)
-        self.areas = AreaGuard(field, printer.mm, tuning, rng)
-        self._field = field
-        self._wall = printer.wall
-        self._rounds = tuning.untangling_rounds
-
-    def watch(self, deformed: Mesh) -> None:
-        self.walls.watch(deformed)
-        self.areas.watch(deformed)
-
-    def penalty(self) -> Tensor:
-        return self.walls.penalty() + self.areas.growth_penalty() + self.areas.base_penalty()
-
-    def untangled(self, controls: Tensor) -> Mesh:
-        """The deformed solid, with the field relaxed wherever the sides of a narrow gap or fin would cross."""
-        controls = self._field.limited(controls)
-        for _ in range(self._rounds):
-            deformed = self._field.deformed(controls)
-            tangled = crossings(deformed).ravel()
-            if self._wall and not len(tangled):
-                tangled = np.flatnonzero(opposite_faces(deformed, _BEYOND_MENDING * self._wall)[0] >= 0)
-            if not len(tangled):
-                return deformed
-            controls = self._field.relaxed(controls, self._field.solid.face_centres[tangled])
-        return self._field.deformed(controls)
-
-
-class WallGuard:
-    """Each face and a point behind it form a probe. The most squeezed probes are watched, and penalised."""
-
-    def __init__(self, field: Field, wall: float, tuning: Tuning) -> None:
+    def __init__(self, field: Field, printer: Printer, tuning: Tuning) -> None:
         solid = field.solid
         self._field = field
-        self._wall = tuning.wall_share * wall
+        self._printer = printer
+        self._rounds = tuning.untangling_rounds
+        self._wall = tuning.wall_share * printer.wall
         self._weight = tuning.wall_weight
         depth = wall_thickness(solid, max(self._wall / tuning.most_squeeze, 0.02))
         self._behind = solid.face_centres - solid.face_normals * depth[:, None]
         least = np.clip(self._wall, tuning.most_squeeze * depth, 0.95 * depth)
         self._limits = torch.from_numpy(np.column_stack([least, solid.face_areas])).float()
-        self._watched = np.arange(0)
 
     def tighten(self) -> None:
-        """For when finishing could not mend what the guard let through."""
+        """For when finishing could not mend what the guards let through."""
         self._wall *= 1.2
         self._limits[:, 0] *= 1.2
         self._weight *= 3
 
-    def watch(self, deformed: Mesh) -> None:
+    def watched(self, controls: Tensor, deformed: Mesh) -> Watched:
+        field, solid = self._field, self._field.solid
         if self._wall:
             self._find_new_walls(deformed)
-        behind = self._field.moved(self._behind, self._field.parameters.detach()).numpy()
-        corners = torch.from_numpy(np.concatenate([deformed.vertices.take(deformed.faces.T, 0), behind[None]])).float()
-        room = _room(corners, self._limits)
-        self._watched = room.topk(min(_WATCHED_PROBES, len(room)), largest=False).indices.numpy()
+        behind = self._behind + field.shifts(self._behind, controls)
+        room, _ = _room_and_area(_probes(deformed, behind, slice(None)), self._limits)
+        walls = np.resize(room.topk(min(_WATCHED_WALLS, len(room)), largest=False).indices.numpy(), _WATCHED_WALLS)
+        feet = field.feet if len(field.feet) else walls
+        faces = np.concatenate([walls, feet[np.linspace(0, len(feet), _WATCHED_FEET, endpoint=False, dtype=int)]])
+        corners = _probes(solid, self._behind, faces)
+        needed = BASE_SPARE * MIN_BASE_MM2 * self._printer.mm**2 / solid.face_areas[feet].sum()
+        excess = max(deformed.area / solid.area - _FREE_AREA_RATIO, 0)
+        numbers = torch.tensor([self._weight, needed if len(field.feet) else 0, excess], dtype=torch.float32)
+        return Watched(corners, field.places(corners.numpy()), self._limits[faces], *numbers)
 
-    def penalty(self) -> Tensor:
-        solid = self._field.solid
-        faces = solid.faces[self._watched]
-        probes = np.concatenate([*solid.vertices.take(faces.T, 0), self._behind[self._watched]])
-        moved = self._field.moved(probes, self._field.parameters).view(4, len(faces), 3)
-        lack = (1 - _room(moved, self._limits[self._watched])).relu()
-        return self._weight * lack.square().sum() / _WATCHED_PROBES
+    def untangled(self, controls: Tensor) -> Mesh:
+        """The deformed solid, with the field relaxed wherever the sides of a narrow gap or fin would cross."""
+        controls = self._field.limited(controls)
+        wall = self._printer.wall
+        for _ in range(self._rounds):
+            deformed = self._field.deformed(controls)
+            tangled = crossings(deformed).ravel()
+            if wall and not len(tangled):
+                tangled = np.flatnonzero(opposite_faces(deformed, _BEYOND_MENDING * wall)[0] >= 0)
+            if not len(tangled):
+                return deformed
+            controls = self._field.relaxed(controls, self._field.solid.face_centres[tangled])
+        return self._field.deformed(controls)
 
     def _find_new_walls(self, deformed: Mesh) -> None:
         """Shear can pinch a blunt edge into a thin fin. Its probes then reach across to the fin's other side."""
@@ -96,41 +106,14 @@ class WallGuard:
         self._limits[thin, 0] = self._wall
 
 
-def _room(corners: Tensor, limits: Tensor) -> Tensor:
-    """The heights of [4, probes, 3] tetrahedra over the least allowed. A collapsing face counts as a loss of height."""
-    a, b, c, behind = corners
-    least_height, clean_area = limits.T
-    twice_area = torch.linalg.cross(b - a, c - a)
-    return ((a - behind) * twice_area).sum(1) / twice_area.norm(dim=1).maximum(clean_area) / least_height
+def _probes(mesh: Mesh, behind: Floats, faces: np.ndarray | slice) -> Tensor:
+    return torch.from_numpy(np.concatenate([mesh.vertices.take(mesh.faces[faces].T, 0), behind[None, faces]])).float()
 
 
-class AreaGuard:
-    def __init__(self, field: Field, mm: float, tuning: Tuning, rng: np.random.Generator) -> None:
-        self._field = field
-        self._base_area = tuning.base_spare * MIN_BASE_MM2 * mm**2
-        self._tuning = tuning
-        self._rng = rng
-        self._cumulative_area = field.solid.face_areas.cumsum()
-        self._excess = 0.0
-
-    def watch(self, deformed: Mesh) -> None:
-        self._excess = max(deformed.area / self._field.solid.area - _FREE_AREA_RATIO, 0)
-
-    def growth_penalty(self) -> Tensor | float:
-        if not self._excess:
-            return 0.0
-        faces = choose_faces(self._cumulative_area, _FACES_DRAWN, self._rng)
-        ratios = self._moved_areas(faces) / torch.from_numpy(self._field.solid.face_areas[faces]).float()
-        return self._tuning.growth_weight * self._excess * ratios.mean()
-
-    def base_penalty(self) -> Tensor | float:
-        if not len(self._field.feet):
-            return 0.0
-        lack = (1 - self._moved_areas(self._field.feet).sum() / self._base_area).relu()
-        return self._tuning.base_weight * lack.square()
-
-    def _moved_areas(self, faces: Indices) -> Tensor:
-        solid = self._field.solid
-        corners = solid.vertices[solid.faces[faces].T.ravel()]
-        a, b, c = self._field.moved(corners, self._field.parameters).view(3, len(faces), 3)
-        return torch.linalg.cross(b - a, c - a).norm(dim=1) / 2
+def _room_and_area(corners: Tensor, limits: Tensor) -> tuple[Tensor, Tensor]:
+    """The heights of [..., 4, probes, 3] tetrahedra over the least allowed. A collapsing face counts as losing some."""
+    a, b, c, behind = corners.unbind(-3)
+    least_height, clean_area = limits.unbind(-1)
+    across = torch.linalg.cross(b - a, c - a)
+    twice_area = across.norm(dim=-1)
+    return ((a - behind) * across).sum(-1) / twice_area.maximum(clean_area) / least_height, twice_area / 2

@@ -1,124 +1,142 @@
-"""What the surface attack minimises: the margin on fresh draws of the deformed solid, and the distance moved."""
+"""What the surface attack minimises: the margin on fresh draws of the deformed solids, and the cost of the change."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from advshape.attacks.base import Task
 from advshape.attacks.detector_lead import DetectorLead
-from advshape.attacks.surface.balance import Balance
-from advshape.attacks.surface.field import Field
-from advshape.attacks.surface.guards import Guards
-from advshape.attacks.surface.tuning import Tuning
+from advshape.attacks.surface.balance import Balance, Standing
+from advshape.attacks.surface.field import Limits
+from advshape.attacks.surface.guards import Watched
+from advshape.attacks.surface.optimiser import Filter
+from advshape.attacks.surface.rounds import MovingSurface, Sources
 from advshape.core.clouds import Clouds
-from advshape.core.model import Output
-from advshape.geometry.mesh import Mesh, unit
+from advshape.core.goal import margins
+from advshape.core.model import Model, Output
+from advshape.kernels.backend import Backend
+from advshape.kernels.grouping import take
 from advshape.kernels.shifts import dots
-from advshape.sensing.conditions import Specimen
-from advshape.sensing.measurement import Draws
-
-_TANGENT = 0.005
+from advshape.kernels.spline import splines_at
 
 
-class MovingSurface:
-    """A measurement of the deformed solid, whose points follow the field as it goes on changing."""
+class Plan(NamedTuple):
+    """Each is [steps]."""
 
-    def __init__(self, task: Task, field: Field, deformed: Mesh) -> None:
-        self.measurement = task.threat.condition.measure(
-            Specimen(task.cloud, deformed), task.model.about.inputs, task.rng
-        )
-        cloud, solid = self.measurement.cloud, field.solid
-        assert cloud.faces is not None
-        self._field = field
-        self._at_rest = cloud.points - (deformed.face_centres - solid.face_centres)[cloud.faces]
-        self._normals = torch.from_numpy(solid.face_normals[cloud.faces]).float()
-        self._measured_shifts = field.shifts(self._at_rest, field.parameters.detach())
-
-    def shifts(self, draws: Draws, controls: Tensor) -> Tensor:
-        """[clouds, points, 3], from the clean solid."""
-        return self._field.shifts(self._at_rest.take(draws.rows.ravel(), 0), controls).view(*draws.rows.shape, 3)
-
-    def clean_normals(self, draws: Draws) -> Tensor:
-        return _drawn(self._normals, draws)
-
-    def clouds(self, draws: Draws, controls: Tensor, shifts: Tensor) -> Clouds:
-        normals = self.normals(draws, controls, shifts) if self.measurement.inputs.normals else None
-        return draws.clouds(shifts - _drawn(self._measured_shifts, draws), normals)
-
-    def normals(self, draws: Draws, controls: Tensor, shifts: Tensor) -> Tensor:
-        """Of the deformed surface, from two short tangents that are carried along with each point."""
-        places = self._at_rest.take(draws.rows.ravel(), 0)
-        normals = self.clean_normals(draws).flatten(0, 1).numpy()
-        first = unit(np.cross(normals, [0.53, 0.31, 0.79]))
-        a, b = (
-            torch.from_numpy(tangent).float() + self._field.shifts(places + tangent, controls) - shifts.flatten(0, 1)
-            for tangent in (_TANGENT * first, _TANGENT * np.cross(normals, first))
-        )
-        return F.normalize(torch.linalg.cross(a, b), dim=1).view_as(shifts)
+    counts: Tensor
+    """Of the steps since the search began, from 1."""
+    rates: Tensor
+    aims: Tensor
+    """For the `Balance`."""
+    unsliding: Tensor
 
 
-def _drawn(vectors: Tensor, draws: Draws) -> Tensor:
-    return vectors.index_select(0, torch.from_numpy(draws.rows.ravel())).view(*draws.rows.shape, 3)
+class Round(NamedTuple):
+    surface: MovingSurface
+    watched: Watched
+    limits: Limits
+    filter: Filter
+    plan: Plan
+    own: Tensor
+    sign: Tensor
+    """These two are the `Goal`'s."""
 
 
 class Objective:
-    """Each step takes two calls, `clouds` and then `loss`, so that one pass of the model can serve many objects."""
+    """For a stack of objects, on the model's device. Nothing in a step goes back to the host."""
 
-    def __init__(self, task: Task, field: Field, balance: Balance, clouds: int, tuning: Tuning) -> None:
-        self.field = field
-        self.balance = balance
-        self.guards = Guards(field, task.threat.printer, tuning, task.rng)
-        self.distance = 0.0
-        self._task = task
-        self._count = clouds
-        self._tuning = tuning
-        self._lead = DetectorLead(task.goal)
-        self._steps = 0
-        self._strength = 0.0
+    def __init__(
+        self,
+        model: Model,
+        rounds: Round,
+        controls: Tensor,
+        standing: Standing,
+        balance: Balance,
+        sources: Sequence[Sources],
+        leads: Sequence[DetectorLead],
+        unslides: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        self.parameters = controls
+        self._model = model
+        self._rounds = rounds
+        self._standing = standing
+        self._balance = balance
+        self._tuning = balance.tuning
+        self._sources = sources
+        self._leads = leads
+        self._unslides = unslides
+        self._rng = rng
+        self._step = -1
 
-    def clouds(self) -> Clouds:
-        controls = self.field.parameters
-        if self._steps % self._tuning.steps_per_measurement == 0:
-            deformed = self.field.deformed(controls)
-            self._surface = MovingSurface(self._task, self.field, deformed)
-            self.guards.watch(deformed)
-        self._steps += 1
-        draws = self._surface.measurement.draw(self._count, self._task.rng)
-        shifts = self._surface.shifts(draws, controls)
-        self._cost = self._distance(shifts, self._surface.clean_normals(draws))
+    def projected(self) -> Tensor:
+        return self._rounds.limits.applied(self.parameters)
+
+    def loss(self) -> Tensor:
+        self._step += 1
+        surface, tuning = self._rounds.surface, self._tuning
+        rows = surface.rows[:, self._step].flatten(1)
+        shifts = self._shifts(take(surface.patches.centres, rows))
+        patches = surface.patches.rows(rows[:, :: max(rows.shape[1] // tuning.patches, 1)]).moved(self._shifts)
+        normals = torch.linalg.cross(*surface.patches.rows(rows).tangents.unbind(1))
+        distance = self._distance(shifts, normals)
+        cost = distance
+        if tuning.bending_cost:
+            cost = cost + tuning.turn_cost * patches.turn() + tuning.bending_cost * patches.bending()
+        failure = self._failure(self._model(self._clouds(rows, shifts), self._rng, Backend.SURFACE), distance.detach())
+        area_ratios = patches.areas.norm(dim=2).mean(1)
+        penalties = self._rounds.watched.penalties(self._shifts, area_ratios, tuning).sum(1)
+        weight = self._standing.weight
+        return (failure + weight * cost + weight.clamp(min=tuning.least_guard_weight) * penalties).sum()
+
+    def _shifts(self, places: Tensor) -> Tensor:
+        return self._rounds.limits.shifts(self.parameters, places)
+
+    def _clouds(self, rows: Tensor, shifts: Tensor) -> Clouds:
+        surface, inputs = self._rounds.surface, self._model.about.inputs
         shown = shifts.clone()  # Only the model's gradient comes back through this copy.
-        if self.balance.is_struggling:
-            normals = self._surface.normals(draws, controls.detach(), shifts.detach())
-            shown.register_hook(lambda pull: pull.lerp(dots(pull, normals) * normals, self._tuning.unsliding))
-        clouds = self._surface.clouds(draws, controls, shown)
-        channels = clouds.channels
+        normals = None
+        if inputs.normals or self._unslides:
+            normals = surface.patches.rows(rows).moved(self._shifts).normals
+            across, share = normals.detach(), self._rounds.plan.unsliding[:, self._step, None, None]
+            shown.register_hook(lambda pull: pull.lerp(dots(pull, across) * across, share))
+        channels = surface.clouds(self._step, shown, normals if inputs.normals else None).channels
         channels.register_hook(self._rescaled)
-        return replace(Clouds.from_channels(channels), sources=clouds.sources, is_whole=clouds.is_whole)
+        sources = tuple(source for each in self._sources for source in each[self._step])
+        return replace(Clouds.from_channels(channels), sources=sources, is_whole=inputs.whole)
 
-    def loss(self, output: Output) -> Tensor:
-        """For the model's output on the latest `clouds`."""
-        goal, balance = self._task.goal, self.balance
-        missing_lead = self._lead.missing(output)
-        margins = (goal.margin(output) + missing_lead).cpu()
-        self.distance = self._cost.item()
-        balance.observe(margins, self.distance)
-        self._shares = balance.shares(margins)
-        failure = (self._shares * (goal.margin(output, smooth=True) + missing_lead).cpu()).mean()
-        guard_weight = max(balance.weight, self._tuning.least_guard_weight)
-        return failure + balance.weight * self._cost + guard_weight * self.guards.penalty()
+    def _failure(self, output: Output, distance: Tensor) -> Tensor:
+        objects, clouds = self._rounds.surface.rows[:, self._step].shape[:2]
+        own, sign = (each.repeat_interleave(clouds) for each in (self._rounds.own, self._rounds.sign))
+        missing = 0.0 if output.alarms is None else self._missing_leads(output, clouds)
+        plain, smooth = (
+            (margins(output, own[:, None], sign, is_smooth) + missing).view(objects, clouds)
+            for is_smooth in (False, True)
+        )
+        plan = self._rounds.plan
+        aims = plan.aims[:, self._step]
+        self._standing.observe(plain.detach(), distance, plan.counts[:, self._step], self._tuning)
+        self._balance.steer(self._standing, aims)
+        self._shares = self._balance.shares(self._standing, aims, plain.detach())
+        return (self._shares * smooth).mean(1)
+
+    def _missing_leads(self, output: Output, clouds: int) -> Tensor:
+        parts = (output.rows(slice(clouds * number, clouds * (number + 1))) for number in range(len(self._leads)))
+        zeros = output.logits.new_zeros(clouds)
+        return torch.cat([zeros + lead.missing(part) for lead, part in zip(self._leads, parts, strict=True)])
 
     def _distance(self, shifts: Tensor, normals: Tensor) -> Tensor:
         sliding = self._tuning.sliding_cost * dots(shifts, shifts)
-        return (dots(shifts, normals) ** 2 + sliding + self._tuning.softness**2).sqrt().mean()
+        return (dots(shifts, normals) ** 2 + sliding + self._tuning.softness**2).sqrt().mean((1, 2))
 
     def _rescaled(self, gradient: Tensor) -> Tensor:
         """To a length that doesn't depend on the model, so that small or saturated scores can't stall the search."""
-        length = torch.linalg.vector_norm(gradient, dim=2, dtype=torch.float64).sum().item()
-        if length > 0:
-            strength = length / self._shares.mean().item()
-            self._strength = strength**0.2 * self._strength**0.8 if self._strength else strength
-            return gradient / max(self._strength, strength / 3) * self._tuning.pull
-        return gradient
+        objects, usual = len(self._shares), self._standing.strength
+        length = torch.linalg.vector_norm(gradient, dim=2, dtype=torch.float64).view(objects, -1).sum(1)
+        strength = (length / self._shares.mean(1)).float().where(length > 0, usual)
+        usual.copy_((strength**0.2 * usual**0.8).where(usual > 0, strength))
+        scale = usual.maximum(strength / 3).where(length > 0, 1)
+        return (gradient.reshape(objects, -1) / scale[:, None] * self._tuning.pull).view_as(gradient)

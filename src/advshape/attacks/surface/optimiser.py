@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from advshape.attacks.surface.field import Field
-from advshape.attacks.surface.tuning import Tuning
+from advshape.attacks.surface.tuning import Gait, Tuning
 from advshape.kernels.shifts import dots
 
 _POWER_DECAY = 0.99
@@ -30,21 +30,21 @@ class Filter(NamedTuple):
     along_y: Tensor
     along_z: Tensor
     raw_share: Tensor
+    shared_power: Tensor
     mirrors: Tensor
     """[2, 3, 3] reflections across the first two axes; zero for one that is not kept."""
 
     @classmethod
-    def of(cls, field: Field, blur: float, raw_share: float, planes: int) -> "Filter":
-        """`blur` is in radii."""
+    def of(cls, field: Field, gait: Gait, planes: int) -> "Filter":
         blurs = []
         for size in field.size:
-            gaps = (torch.arange(size) - torch.arange(size)[:, None]) * field.cell / blur
+            gaps = (torch.arange(size) - torch.arange(size)[:, None]) * field.cell / gait.blur
             weights = (-0.5 * gaps.clamp(-8, 8) ** 2).exp() * (gaps.abs() < 4)
             blurs.append(weights / weights.sum(1).max())
         mirrors = np.zeros((2, 3, 3), np.float32)
         for plane, normal in enumerate(field.symmetry.axes.T[:planes]):
             mirrors[plane] = np.eye(3) - 2 * np.outer(normal, normal)
-        return cls(blurs[0], blurs[1], blurs[2], torch.tensor(raw_share), torch.from_numpy(mirrors))
+        return cls(blurs[0], blurs[1], blurs[2], *torch.tensor([gait.raw_share, gait.shared_power]), torch.from_numpy(mirrors))
 
     def blurred(self, gradient: Tensor) -> Tensor:
         objects, x, y, z, _ = gradient.shape
@@ -77,8 +77,7 @@ class SmoothAdam:
 
     def step(self, parameters: Tensor, gradient: Tensor) -> None:
         mean, power = self._moments
-        if self._tuning.blur:
-            gradient = self._filter.blurred(gradient)
+        gradient = self._filter.blurred(gradient)
         for plane in range(self._planes):
             gradient = self._filter.mirrored(gradient, plane)
         mean.lerp_(gradient, 1 - self._tuning.momentum)
@@ -86,5 +85,5 @@ class SmoothAdam:
         # The mean over the control points that matter, however many idle ones lie around them.
         roots = power.flatten(1).sqrt()
         typical = power.flatten(1).sum(1) / roots.sum(1).clamp(min=1e-30)
-        scale = (power + (self._tuning.shared_power * typical**2 + 1e-30).view(-1, 1, 1, 1, 1)).rsqrt_()
+        scale = (power + (self._filter.shared_power * typical**2 + 1e-30).view(-1, 1, 1, 1, 1)).rsqrt_()
         parameters.addcmul_(mean, scale.mul_(-next(self._rates).view(-1, 1, 1, 1, 1)))

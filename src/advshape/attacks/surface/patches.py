@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from advshape.attacks.surface.field import Field
+from advshape.attacks.surface.field import Field, Shifts
 from advshape.geometry.mesh import Floats, unit
 from advshape.kernels.shifts import dots
 from advshape.kernels.spline import splines_at
@@ -15,6 +15,9 @@ from advshape.kernels.backend import Backend
 
 _ARM = 0.8
 """In cells. A patch is a cross with arms of this length."""
+_SIDEWAYS_SHARE = 0.3
+"""Bending within the surface doesn't show on a face, but it does on an edge or a leg."""
+_SLIGHT_CURVATURE = 0.05
 
 
 class Patches(NamedTuple):
@@ -34,12 +37,11 @@ class Patches(NamedTuple):
         arms, tangents, length = (torch.tensor(part).float() for part in (arms, tangents, _ARM * field.cell))
         return cls(field.places(points), arms, tangents, length)
 
-    def moved(self, controls: Tensor) -> "MovedPatches":
+    def moved(self, shifts_at: Shifts) -> "MovedPatches":
         """For a stack of patches, and a field for each object."""
         centres = self.centres[:, None]
         places = torch.cat([centres + self.arms, centres - self.arms, centres], 1)
-        shifts = splines_at(places.flatten(1, 2), controls, Backend.FAST).view_as(places)
-        ahead, behind, middle = shifts.split(2, 1)
+        ahead, behind, middle = shifts_at(places).split(2, 1)
         length = self.arm_length.view(-1, 1, 1, 1)
         areas = torch.linalg.cross(*(self.tangents + (ahead - behind) / (2 * length)).unbind(1))
         normals = torch.linalg.cross(*self.tangents.unbind(1))
@@ -71,7 +73,8 @@ class MovedPatches(NamedTuple):
         change = self.normals - self.clean_normals
         return dots(change, change).mean((1, 2))
 
-    def bending(self, sideways_share: float, softness: float) -> Tensor:
-        """[objects]: the mean curvature that is added. As it is no mean of squares, most of a flat part stays flat."""
-        squares = dots(self.bends, self.clean_normals[:, None]) ** 2 + sideways_share * dots(self.bends, self.bends)
-        return (squares.sum(1) + softness**2).sqrt().mean((1, 2)) - softness
+    def bending(self) -> Tensor:
+        """[objects]: the curvature that is added. Its mean keeps flat parts flat; its root mean square stops horns."""
+        across = dots(self.bends, self.clean_normals[:, None]) ** 2
+        squares = (across + _SIDEWAYS_SHARE * dots(self.bends, self.bends)).sum(1) + _SLIGHT_CURVATURE**2
+        return squares.sqrt().mean((1, 2)) + squares.mean((1, 2)).sqrt()

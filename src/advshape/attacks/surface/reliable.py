@@ -37,7 +37,7 @@ class CheapestReliable(Search):
 
     def rates(self, steps: Floats) -> Floats:
         start = self._ends_at / 2 if self._held_at is None else self._held_at
-        return self._settings.rate * np.interp(steps, (start, self._ends_at), (1, self.tuning.least_rate_share))
+        return self._settings.rate * self.gait.rate * np.interp(steps, (start, self._ends_at), (1, self.tuning.least_rate_share))
 
     def after_round(self) -> None:
         tuning, standing = self.tuning, self.state.standing
@@ -69,9 +69,11 @@ class CheapestReliable(Search):
 
     def _try_harder(self) -> None:
         tuning = self.tuning
-        if self.steps >= tuning.struggle_steps:
-            self.unsliding = tuning.unsliding
+        self.gait = tuning.gait.toward(tuning.hard_gait, np.interp(self.steps, tuning.hardening_steps, (0, 1)))
+        if self.steps >= tuning.hardening_steps[1]:
             self.planes = 0
+        if self.steps % tuning.steps_per_rehearsal == 0:
+            self._try_sizes()
         rounds = tuning.lull_rounds * self._settings.patience
         if len(self._shortfalls) >= 2 * rounds:
             before, now = np.reshape(self._shortfalls[-2 * rounds :], (2, rounds)).mean(1)

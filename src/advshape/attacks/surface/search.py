@@ -1,26 +1,31 @@
-"""Gradient steps on the fields of one object or many."""
+"""Gradient steps on the fields of one object or many, a round at a time."""
 
 from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from advshape.attacks.base import Task
-from advshape.attacks.loop import Adam, take_step
-from advshape.attacks.surface.objective import Objective
-from advshape.attacks.surface.tuning import Tuning
-from advshape.core.clouds import Clouds
+from advshape.attacks.detector_lead import DetectorLead
+from advshape.attacks.loop import NoGradientError, descend
+from advshape.attacks.surface.balance import Balance, Standing
+from advshape.attacks.surface.field import Field
+from advshape.attacks.surface.guards import Guards
+from advshape.attacks.surface.objective import Objective, Plan, Round
+from advshape.attacks.surface.optimiser import Filter, Moments, SmoothAdam
+from advshape.attacks.surface.rounds import Sources, measured
+from advshape.attacks.surface.stacks import stacked, unstacked
 from advshape.core.model import Model
 from advshape.errors import InputError
-from advshape.geometry.mesh import Mesh
+from advshape.geometry.mesh import Floats, Mesh
 from advshape.judge.candidates import finished
-from advshape.kernels.backend import Backend
-from advshape.kernels.shifts import dots
+from advshape.kernels.threads import for_each
 from advshape.sensing.conditions import Specimen
 
 _SMALLER = 0.93, 0.85, 0.7, 0.5, 0.3
-
-
 _NO_SOLID = (
     "no deformation of it passed the solid and print checks, so it was not evaluated. Try a larger --size-mm, "
     "a smaller --budget, or --no-print; if the file holds several parts, export the one to test."
@@ -34,73 +39,120 @@ class NoSolidError(InputError):
         super().__init__(message)
 
 
+class State(NamedTuple):
+    controls: Tensor
+    average: Tensor
+    """Their running mean, which is free of the steps' noise."""
+    moments: Moments
+    standing: Standing
+
+    @classmethod
+    def at(cls, controls: Tensor, weight: float) -> "State":
+        return cls(controls, controls, Moments.at_first(controls), Standing.at_first(weight))
+
+
 class Search:
-    """One object's state: its objective, its optimiser and the running mean of its field."""
+    """One object's search. A subclass gives its aims and rates, and says when it is over."""
 
-    def __init__(self, task: Task, objective: Objective, rate: float, steps: int, tuning: Tuning) -> None:
+    def __init__(self, task: Task, field: Field, balance: Balance, clouds: int, most_steps: int) -> None:
+        """The task's model and goal are those that lead the search."""
         self.task = task
-        self.objective = objective
-        self.optimiser = SmoothAdam(rate * task.budget, tuning.shared_power)
-        self.average = objective.field.parameters.clone()
+        self.field = field
+        self.balance = balance
+        self.tuning = balance.tuning
+        self.guards = Guards(field, task.threat.printer, self.tuning)
+        self.lead = DetectorLead(task.goal)
         self.steps = 0
-        self.most_steps = steps
-        self.is_over = steps == 0
-        self._first_rate = self.optimiser.rate
-        self._tuning = tuning
+        self.most_steps = most_steps
+        self.is_over = most_steps == 0
+        self.planes = field.symmetry.planes
+        """How many of the solid's mirror planes are kept."""
+        self.gait = self.tuning.gait
+        self._clouds = clouds
+        self.start_from(field.at_rest())
 
-    def after_step(self) -> None:
-        self.steps += 1
+    def start_from(self, controls: Tensor) -> None:
+        self.state = State.at(controls, self.tuning.first_weight)
+        self.started = self.steps
+
+    @property
+    def average(self) -> Tensor:
+        return self.state.average.cpu()
+
+    def aims(self, steps: Floats) -> Floats | float:
+        raise NotImplementedError
+
+    def rates(self, steps: Floats) -> Floats:
+        """As shares of the budget."""
+        raise NotImplementedError
+
+    def next_round(self, steps: int) -> tuple[Round, Sources]:
+        controls, goal = self.state.controls.cpu(), self.task.goal
+        deformed = self.field.deformed(controls)
+        surface, sources = measured(self.task, self.field, controls, deformed, steps, self._clouds)
+        numbers = self.steps + 1.0 + np.arange(steps)
+        counts = numbers - self.started
+        rates = SmoothAdam.corrected(self.task.budget * self.rates(numbers), counts, self.tuning)
+        columns = np.stack(np.broadcast_arrays(counts, rates, self.aims(numbers), self.gait.unsliding))
+        return Round(
+            surface=surface,
+            watched=self.guards.watched(controls, deformed),
+            limits=self.field.limits(),
+            filter=Filter.of(self.field, self.gait, self.planes),
+            plan=Plan(*torch.from_numpy(columns).float()),
+            own=torch.tensor(goal.own),
+            sign=torch.tensor(goal.sign),
+        ), sources
+
+    def after_round(self) -> None:
         self.is_over = self.steps == self.most_steps
-        self.average.lerp_(self.objective.field.parameters, max(self._tuning.averaging, 4 / (self.steps + 3)))
-        left = 1 - self.steps / self.most_steps
-        decay = 0.5 ** (self.objective.balance.steps_since_safe / self._tuning.rate_half_life)
-        self.optimiser.rate = self._first_rate * max(min(decay, 2 * left), self._tuning.least_rate_share)
-        self.task.report_progress(1 - left * decay)
-        if self.steps == 3 * self.most_steps // 4 and not self.solid(1.0):
-            self.objective.guards.walls.tighten()  # While there are still steps left to mend it.
+        self.task.report_progress(self.steps / self.most_steps)
 
-    def solid(self, size: float) -> Specimen | None:
-        """That multiple of the deformation so far, as it would be exported; None if it fails the checks."""
+    def solid(self, controls: Tensor) -> Specimen | None:
+        """The deformation as it would be exported; None if it fails the checks."""
         task = self.task
-        return finished(self.objective.guards.untangled(size * self.average), task.clean, task.threat, task.rng)
+        return finished(self.guards.untangled(controls), task.clean, task.threat, task.rng)
 
-    def largest_solid(self, size: float) -> Mesh:
+    def largest_solid(self, controls: Tensor) -> Mesh:
         """For a search that goes on past the boundary, and whose deformation may work at a smaller size too."""
         for share in (1, *_SMALLER):
-            if solid := self.solid(share * size):
+            if solid := self.solid(share * controls):
                 return solid.index.mesh
         raise NoSolidError
 
 
 def run_searches(searches: Sequence[Search], model: Model) -> None:
-    """Step them side by side, with one pass of the model for all, until each is over."""
-
-    def loss() -> Tensor:
-        batches = [search.objective.clouds() for search in running]
-        output = model(Clouds.joined(batches), running[0].task.rng, Backend.SURFACE)
-        size = len(batches[0])
-        parts = (output.rows(slice(size * number, size * (number + 1))) for number in range(len(running)))
-        return torch.stack([search.objective.loss(part) for search, part in zip(running, parts, strict=True)]).sum()
-
+    """Until each is over. The steps of all go together, and the geometry between rounds is spread over the cores."""
     while running := [search for search in searches if not search.is_over]:
-        take_step([(search.objective.field, search.optimiser) for search in running], loss, running[0].steps + 1)
-        for search in running:
-            search.after_step()
+        _run_round(running, model)
 
 
-class SmoothAdam(Adam):
-    """One second moment for each control point, with their mean added."""
+def _run_round(searches: Sequence[Search], model: Model) -> None:
+    steps = min(searches[0].tuning.round_steps, *(search.most_steps - search.steps for search in searches))
+    rounds, sources = zip(*for_each(lambda number: searches[number].next_round(steps), len(searches)), strict=True)
+    device = model.about.device
+    states = stacked([search.state for search in searches], device)
+    states = take_steps(searches, model, states, stacked(rounds, device), sources)
+    if not states.controls.isfinite().all():
+        raise NoGradientError("the model's gradient is not finite.")
+    for number, search in enumerate(searches):
+        search.state = unstacked(states, number)
+        search.steps += steps
+    for_each(lambda number: searches[number].after_round(), len(searches))
 
-    decays = 0.9, 0.99
-    powers = 1
 
-    def __init__(self, rate: float, shared_power: float) -> None:
-        super().__init__(rate)
-        self._shared_power = shared_power
-
-    def _update(self, parameters: Tensor, gradient: Tensor, rate: float) -> None:
-        mean, power = self._mean, self._power
-        mean.lerp_(gradient, 1 - self.decays[0])
-        power.lerp_(dots(gradient, gradient), 1 - self.decays[1])
-        typical = power.sum() / power.count_nonzero().clamp(min=1)
-        parameters.addcdiv_(mean, (power + self._shared_power * typical + 1e-30).sqrt(), value=-rate)
+def take_steps(
+    searches: Sequence[Search], model: Model, states: State, rounds: Round, sources: Sequence[Sources]
+) -> State:
+    first, plan = searches[0], rounds.plan
+    leads = [search.lead for search in searches]
+    unslides = any(search.gait.unsliding for search in searches)
+    objective = Objective(
+        model, rounds, states.controls, states.standing, first.balance, sources, leads, unslides, first.task.rng
+    )
+    planes = max(search.planes for search in searches)
+    optimiser = SmoothAdam(states.moments, rounds.filter, planes, plan.rates, first.tuning)
+    shares = (4 / (plan.counts + 3)).clamp(min=first.tuning.averaging)
+    for step in islice(descend(objective, optimiser), plan.counts.shape[1]):
+        states.average.lerp_(objective.parameters, shares[:, step - 1].view(-1, 1, 1, 1, 1))
+    return states._replace(controls=objective.parameters)
