@@ -24,11 +24,12 @@ from advshape.report.pages import framed, result_page
 from advshape.report.views import DETAILED, object_views
 from advshape.sensing.conditions import Specimen
 from advshape.trials.prepare import Subject
+from advshape.trials.record import FORMAT
+from advshape.trials.record import read_record as read_record
 
 if TYPE_CHECKING:
     import trimesh
 
-FORMAT = 1
 _TOP_CLASSES = 10
 _FILES = ("verification.html", "adversarial.ply", "adversarial.stl", "clean.stl", "report.html", "result.json")
 
@@ -166,16 +167,3 @@ def check_free(folder: Path, overwrite: bool, inputs: Iterable[object]) -> None:
         raise InputError(f"{folder} exists and is not a folder.")
     if not overwrite and any((folder / name).exists() for name in _FILES):
         raise InputError(f"{folder} already holds a result. Pass --overwrite to replace it, or choose another --out.")
-
-
-def read_record(folder: Path) -> dict[str, Any]:
-    """A saved result's `result.json`."""
-    path = folder / "result.json"
-    try:
-        record = json.loads(path.read_text("utf-8-sig"))
-        version = int(record["format"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder} is not a result folder: it has no readable result.json.") from error
-    if version > FORMAT:
-        raise InputError(f"{path}: written by a newer advshape (result format {version}). Upgrade to read it.")
-    return record
