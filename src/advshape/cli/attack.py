@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from advshape.cli import options
-from advshape.cli.display import complain, exit_status, show, verdict_lines
+from advshape.cli.display import complain, exit_status, show, wrapped
 from advshape.errors import InputError
 from advshape.options import AttackOptions, RunOptions, SearchOptions, TrialOptions
 
@@ -92,23 +92,10 @@ def folder_names(shapes: Sequence[str]) -> list[str]:
 
 
 def describe(result: "Result", folder: Path) -> str:
-    from advshape.report.headline import headline
+    from advshape.report.headline import change_sentences, headline, print_sentence, verdict_table
 
-    lines = [f"{folder.name}: {sentence}" for sentence in headline(result.to_json())]
-    lines += verdict_lines(result.verdicts)
-    for name, verdicts in result.defended.items():
-        knew = "knew" if name in result.provenance["known_defenses"] else "did not know"
-        lines += [f"  behind {name}, which the attack {knew}:", *(f"  {line}" for line in verdict_lines(verdicts))]
-    distortion, unit = result.distortion, result.provenance["distance_unit"].replace("radius", "of the radius")
-    for name, key in (("points moved", "point_shift"), ("surface moved", "surface_distance")):
-        if f"mean_{key}" in distortion:
-            lines.append(
-                f"  {name} {distortion[f'mean_{key}']:.4f} {unit} on average, {distortion[f'max_{key}']:.4f} at most"
-            )
-    lines += [f"  {distortion[key]:.0f} {key.replace('_', ' ')}" for key in distortion if key.startswith("points_")]
-    if (checks := result.print_checks) and result.printable is not None:
-        sizes = (
-            f"walls of {checks.wall_mm:.2f} mm or more, {checks.base_mm2:.0f} mm² on the bed, {checks.faces:,} faces"
-        )
-        lines.append(f"  printable: {sizes}" if result.printable else f"  not printable: {', '.join(checks.faults)}")
-    return "\n".join([*lines, f"  wrote {folder}"])
+    record = result.to_json()
+    lines = [line for finding in headline(record) for line in wrapped(f"{folder.name}: {finding}", 0)]
+    lines += wrapped(" ".join([*change_sentences(record), print_sentence(record)]))
+    lines += verdict_table(record).lines()
+    return "\n".join([*lines, *wrapped(f"wrote {folder}; open its report.html")])

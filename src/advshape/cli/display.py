@@ -1,32 +1,47 @@
 """How outcomes are worded on the terminal."""
 
 import json
+import shutil
 import sys
-from collections.abc import Callable, Iterable, Mapping
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
 from advshape.errors import InputError
 
 if TYPE_CHECKING:
-    from advshape.judge.verdict import Verdict
     from advshape.runs.outputs import Evaluation
 
 T = TypeVar("T")
 _MOST_FAILURES = 20
+_WIDEST = 110
 
 
 def complain(problem: object) -> None:
     from advshape.progress import say
+    from advshape.report.tables import printable
 
-    say(f"advshape: {problem}")
+    say("\n".join(map(printable, f"advshape: {problem}".split("\n"))))
 
 
-def show(text: str) -> None:
-    """Print a result without tearing a progress bar."""
+def show(*texts: str) -> None:
+    """Print a result without tearing a progress bar. Users' names can't steer the terminal."""
     from tqdm import tqdm
 
-    tqdm.write(text, file=sys.stdout)
+    from advshape.report.tables import printable
+
+    tqdm.write("\n".join(printable(line) for text in texts for line in text.split("\n")), file=sys.stdout)
     sys.stdout.flush()
+
+
+def wrapped(sentences: str, indent: int = 2) -> list[str]:
+    """In a log they stay on one line, to be searched."""
+    from advshape.report.tables import printable
+
+    width = min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else sys.maxsize
+    return textwrap.TextWrapper(
+        width, " " * indent, " " * max(indent, 2), break_long_words=False, break_on_hyphens=False
+    ).wrap(printable(sentences))
 
 
 def each_that_works(work: Callable[[str], T], inputs: Iterable[str]) -> list[T]:
@@ -43,7 +58,6 @@ def each_that_works(work: Callable[[str], T], inputs: Iterable[str]) -> list[T]:
 def show_evaluation(done: "Evaluation", as_json: bool) -> int:
     """Returns the exit status."""
     from advshape.report.tables import printable
-    from advshape.report.wording import paper_verdicts, run_verdicts
 
     summary = done.summary
     causes = list(dict.fromkeys(f"{failure['object']}: {failure['error']}" for failure in summary["failures"]))
@@ -51,8 +65,10 @@ def show_evaluation(done: "Evaluation", as_json: bool) -> int:
         complain(printable(cause))
     if len(causes) > _MOST_FAILURES:
         complain(f"and {len(causes) - _MOST_FAILURES} more, which summary.json lists.")
-    verdicts = map(printable, (paper_verdicts if "quick" in summary else run_verdicts)(summary))
-    print(json.dumps(summary, indent=2) if as_json else "\n".join([f"{done}\n", *verdicts, f"wrote {done.folder}"]))
+    if as_json:
+        print(json.dumps(summary, indent=2))
+    else:
+        show(*_summary_lines(done))
     is_any_done = (
         any(entry["not_evaluated"] < entry["objects"] for entry in summary["results"])
         if summary["attacks"]
@@ -63,19 +79,21 @@ def show_evaluation(done: "Evaluation", as_json: bool) -> int:
     return 1 if is_any_done else 2
 
 
+def _summary_lines(done: "Evaluation") -> Iterator[str]:
+    """The answers come last, where a terminal leaves the reader, and the gates last of all."""
+    from advshape.report.answers import answers
+
+    for table in done.tables:
+        if table.section not in ("classes", "details"):
+            yield f"{table.as_text()}\n"
+    for answer in sorted(answers(done.summary), key=lambda answer: answer.is_gate):
+        yield answer.question
+        for finding in answer.findings:
+            yield from wrapped(finding.lead)
+            yield from wrapped(finding.detail, 4)
+        yield ""
+    yield f"wrote {done.folder}; open its report.html for charts, tables and objects"
+
+
 def exit_status(done: int, asked: int) -> int:
     return 0 if done == asked else 1 if done else 2
-
-
-def verdict_lines(verdicts: Mapping[str, "Verdict"]) -> list[str]:
-    lines = []
-    for condition, verdict in verdicts.items():
-        rate = "" if verdict.success is None else f"{verdict.success:.0%}"
-        draws = "1 draw" if verdict.draws == 1 else f"{verdict.draws} draws"
-        detail = (
-            f"mostly {verdict.answer}; clean object {verdict.clean_accuracy:.0%} right; {draws}"
-            if verdict.draws
-            else ""
-        )
-        lines.append(f"  {condition:<12}{rate:>5}  {verdict.outcome.replace('_', ' '):<14}{detail}".rstrip())
-    return lines

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from advshape.cli import options
-from advshape.cli.display import complain, each_that_works, exit_status, show, verdict_lines
+from advshape.cli.display import complain, each_that_works, exit_status, show, wrapped
 from advshape.options import TrialOptions
 
 if TYPE_CHECKING:
@@ -54,15 +54,17 @@ def run(args: Namespace) -> int:
 
 
 def _told(found: "Verification", as_json: bool) -> "Verification":
-    from advshape.report.tables import printable
-    from advshape.report.verification import finding, fit_lines
+    from advshape.report.verification import finding, fit_sentence, outcome, verdict_table
 
     for each in (*found.parts, found):
         if not each.matches:
-            complain(printable(f"{finding(each.to_json())} At best: {'; '.join(fit_lines(each.to_json()))}."))
+            complain(f"{finding(each.to_json())} {fit_sentence(each.to_json())}")
     if found.matches and not as_json:
-        fit = [f"  {line}" for line in fit_lines(found.to_json())]
-        show("\n".join([printable(finding(found.to_json())), *fit, *verdict_lines(found.verdicts)]))
+        record = found.to_json()
+        table = verdict_table([record]).without_constant(["scan"])
+        show(
+            *wrapped(finding(record), 0), *wrapped(outcome(record).lead), *wrapped(fit_sentence(record)), *table.lines()
+        )
     return found
 
 

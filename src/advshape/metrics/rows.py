@@ -1,6 +1,6 @@
 """What a run records of each object."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -74,3 +74,9 @@ def grouped(rows: Iterable[R], key: Callable[[R], K]) -> dict[K, list[R]]:
     for row in rows:
         groups.setdefault(key(row), []).append(row)
     return groups
+
+
+def behind(rows: Sequence[Row], defense: str) -> list[Row]:
+    """The rows of attacks that were to be judged behind the defence."""
+    settings = {row.setting for row in rows if (defense, row.own_condition) in row.verdicts}
+    return [row for row in rows if row.setting in settings]

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from advshape.catalogue import NONE
-from advshape.judge.verdict import NOT_EVALUATED, OUTCOMES, Verdict, worst
+from advshape.judge.verdict import OUTCOMES, Verdict
+from advshape.metrics.breakdowns import breakdowns, cases
 from advshape.metrics.rates import clearly_above, rate
 from advshape.metrics.rows import CleanRow, Row, Setting, grouped
+from advshape.metrics.standings import counted, standings
 
 _MASKING_LEAD = 0.05
 Entry = dict[str, Any]
@@ -27,6 +29,7 @@ def summarise(clean: Sequence[CleanRow], rows: Sequence[Row]) -> dict[str, Any]:
         "worst_case": list(_worst_cases(rows)),
         "masked_gradients": [*_masking(by_setting), *_masking_within_standard(by_setting)],
         "curves": [_curve(setting, group) for setting, group in by_setting.items() if group[0].constraint == "surface"],
+        **breakdowns(clean, rows),
     }
 
 
@@ -44,13 +47,7 @@ def tally(verdicts: Sequence[Verdict]) -> Entry:
 
 def robust_to_all(rows: Sequence[Row], defense: str) -> Entry:
     """An object counts only if it holds against every attack that was judged behind the defence."""
-    verdicts = []
-    for group in grouped(rows, lambda row: row.object).values():
-        # An attack that had no work to do is no gap, if another did the work.
-        each = [row.deciding(defense) for row in group if row.error or row.deciding(defense).outcome != "not_evaluated"]
-        verdicts.append(worst(each, max(each, key=lambda verdict: not verdict.is_robust, default=NOT_EVALUATED)))
-    missing = sum(verdict.outcome == "not_evaluated" for verdict in verdicts)
-    return {"robust_accuracy": _robust_accuracy(verdicts), "not_evaluated": missing}
+    return counted(standings(rows, defense).values())
 
 
 def _robust_accuracy(verdicts: Sequence[Verdict]) -> Entry:
@@ -58,12 +55,6 @@ def _robust_accuracy(verdicts: Sequence[Verdict]) -> Entry:
     if all(verdict.outcome == "not_evaluated" for verdict in verdicts):
         return rate([])
     return rate(verdict.is_robust for verdict in verdicts)
-
-
-def behind(rows: Sequence[Row], defense: str) -> list[Row]:
-    """The rows of attacks that were to be judged behind the defence."""
-    settings = {row.setting for row in rows if (defense, row.own_condition) in row.verdicts}
-    return [row for row in rows if row.setting in settings]
 
 
 def _clean_accuracies(clean: Sequence[CleanRow]) -> Iterator[Entry]:
@@ -81,8 +72,8 @@ def _clean_accuracies(clean: Sequence[CleanRow]) -> Iterator[Entry]:
 
 def _attack(setting: Setting, rows: list[Row]) -> Entry:
     """Distortion is over the objects that the model got right when they were clean."""
-    counted = [row for row in rows if row.verdict().outcome in ("broken", "held")]
-    values = grouped((item for row in counted for item in row.distortion.items()), lambda item: item[0])
+    right = [row for row in rows if row.verdict().outcome in ("broken", "held")]
+    values = grouped((item for row in right for item in row.distortion.items()), lambda item: item[0])
     reduced = {name: [value for _, value in items] for name, items in values.items()}
     printable, seconds = (
         [value for row in rows if (value := getattr(row, name)) is not None] for name in ("printable", "seconds")
@@ -114,26 +105,16 @@ def _results(setting: Setting, rows: list[Row]) -> Iterator[Entry]:
 
 
 def _worst_cases(rows: Sequence[Row]) -> Iterator[Entry]:
-    for (model, constraint, budget), group in grouped(
-        rows, lambda r: (r.setting.model, r.constraint, r.budget)
-    ).items():
-        for defense in dict.fromkeys(name for row in group for name, _ in row.verdicts):
-            judged = behind(group, defense)
-            settings = {row.setting for row in judged}
-            about = {
-                "attacks": len(settings),
-                "methods": list(dict.fromkeys(row.setting.method for row in judged)),
-                "is_standard": any(_is_standard(setting, defense) for setting in settings),
-                "knew_defense": any(s.known == defense for s in settings) if defense != NONE else None,
-            }
-            yield {
-                "model": model,
-                "constraint": constraint,
-                "budget": budget,
-                "defense": defense,
-                **about,
-                **robust_to_all(judged, defense),
-            }
+    for case, judged in cases(rows).items():
+        settings = {row.setting for row in judged}
+        yield {
+            **case._asdict(),
+            "attacks": len(settings),
+            "methods": list(dict.fromkeys(row.setting.method for row in judged)),
+            "is_standard": any(_is_standard(setting, case.defense) for setting in settings),
+            "knew_defense": any(s.known == case.defense for s in settings) if case.defense != NONE else None,
+            **robust_to_all(judged, case.defense),
+        }
 
 
 def _masking(by_setting: dict[Setting, list[Row]]) -> Iterator[str]:

@@ -18,8 +18,8 @@ from advshape.models.probes import probe
 from advshape.options import PaperOptions, RunOptions, TrialOptions
 from advshape.paper import figures as paper
 from advshape.paper.tables import PaperTables
+from advshape.report.answers import answers
 from advshape.report.pages import Card, page, row_card
-from advshape.report.wording import paper_verdicts
 from advshape.runs.choices import model_names, open_labelled
 from advshape.runs.jobs import AttackStep, Experiment, Judging
 from advshape.runs.outputs import Evaluation, summary_of, write_run
@@ -84,8 +84,10 @@ def run_protocol(
         summary = summary_of(run, data, clean["test"], rows) | {"quick": asked.quick}
         tables = PaperTables(clean, rows).all()
         report = page(
+            "paper.html",
             title=f"Tsai et al. (AAAI 2020), reproduced on {data.name}",
-            verdicts=list(paper_verdicts(summary)),
+            about="The paper's tables and figures, with its numbers beside ours. Scans are simulated.",
+            answers=answers(summary),
             tables=tables,
             galleries=_galleries(run, [row for row in rows if row.setting.model == main and row.probabilities]),
         )

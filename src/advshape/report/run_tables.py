@@ -1,130 +1,229 @@
-"""The tables of an evaluation."""
+"""The tables of an evaluation, from its summary. Older summaries lack some of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from advshape.catalogue import NONE
 from advshape.judge.verdict import OUTCOMES
-from advshape.metrics.rows import CleanRow, Row
-from advshape.report.tables import Table, percent, with_interval
+from advshape.metrics.rows import CleanRow, Row, grouped
+from advshape.report.rankings import matching
+from advshape.report.tables import Table, share, with_interval
+from advshape.report.wording import CONDITION_MEANINGS, Record, attack_name, behind, change, listed, threat, unit_of
 
-Entry = Mapping[str, Any]
 TEXT_COLUMNS = "object", "label", "model", "attacked", "method", "target", "target_rule", "answer", "error"
 """How the names of those columns end whose text may look like a number."""
-_SETTING = ("model", "attacked", "method", "target")
+_MAY_BE_CONSTANT = "model", "attack", "threat", "defence", "knew the defence", "defence known", "distances in"
+_OUTCOMES = [outcome.replace("_", " ") for outcome in OUTCOMES]
 _DISTORTIONS = {
-    "surface distance": ("mean_surface_distance", "mean"),
+    "mean distance": ("mean_surface_distance", "mean"),
     "its median": ("mean_surface_distance", "median"),
-    "L2 shift": ("whole_cloud_l2_shift", "mean"),
-    "to clean points": ("mean_distance_to_clean_points", "mean"),
-    "added": ("points_added", "mean"),
-    "dropped": ("points_dropped", "mean"),
+    "mean distance, mm": ("mean_surface_distance_mm", "mean"),
+    "largest shift": ("max_surface_distance", "mean"),
+    "largest shift, mm": ("max_surface_distance_mm", "mean"),
+    "added roughness, °": ("added_roughness", "mean"),
+    "L2 norm": ("whole_cloud_l2_shift", "mean"),
+    "distance to clean points": ("mean_distance_to_clean_points", "mean"),
+    "points added": ("points_added", "mean"),
+    "points dropped": ("points_dropped", "mean"),
 }
 
 
-def run_tables(summary: Entry) -> list[Table]:
+def run_tables(summary: Record) -> list[Table]:
     """Each names its protocol. Rates are in percent, with a 95% interval and the number of objects."""
     tables = [
-        _clean(summary["clean"]),
-        _results(summary["results"]),
-        _attacks(summary["attacks"]),
-        _worst(summary["worst_case"]),
+        _by_defense(summary),
+        *_by_class(summary),
+        _worst(summary),
+        _clean(summary),
+        _results(summary),
+        _distortion(summary),
+        _comparisons(summary),
+        _failures(summary),
     ]
     named = (table._replace(title=f"{table.title}, {summary['protocol']} protocol") for table in tables if table.rows)
-    return [
-        table.without_constant(name for name in (*_SETTING, "defence", "knew it") if name in table.header)
-        for table in named
-    ]
+    return [table.without_constant(_MAY_BE_CONSTANT) for table in named]
 
 
-def setting_name(entry: Entry) -> str:
+def setting_name(entry: Record) -> str:
     source = "" if entry["attacked"] == entry["model"] else f" from {entry['attacked']}"
     known = "" if entry["known"] == NONE else f", knowing {entry['known']}"
     target = "" if entry["target"] == NONE else f" to {entry['target']}"
     return f"{entry['method']}{target} on {entry['model']}{source}{known}"
 
 
-def _setting(entry: Entry) -> list[str]:
-    return [entry[key] if key != "attacked" or entry[key] != entry["model"] else "" for key in _SETTING]
-
-
-def _knew(entry: Entry) -> str:
+def _knew(entry: Record) -> str:
     return {True: "yes", False: "no", None: ""}[entry["knew_defense"]]
 
 
-def _threat(entry: Entry) -> str:
-    return entry["constraint"] if entry["budget"] is None else f"{entry['constraint']} {entry['budget']:.3g}"
+def _threat(summary: Record, entry: Record) -> str:
+    return threat(entry, unit_of(summary, entry["model"]))
 
 
-def _robust_accuracy(entry: Entry) -> str:
+def _robust_accuracy(entry: Record | None) -> str:
     """An object that was not evaluated might have held."""
+    if entry is None:
+        return ""
     if entry["robust_accuracy"]["rate"] is None:
         return "not evaluated"
-    return ("at least " if entry["not_evaluated"] else "") + with_interval(entry["robust_accuracy"])
+    return with_interval(entry["robust_accuracy"], is_at_least=entry["not_evaluated"] > 0)
 
 
-def _clean(entries: Sequence[Entry]) -> Table:
-    rows = [[e["model"], e["defense"], with_interval(e), str(e["correct"]), str(e["not_evaluated"])] for e in entries]
-    return Table(
-        "Clean accuracy",
-        ["model", "defence", "accuracy", "correct", "not evaluated"],
-        rows,
-        "One pass over each object as it was given.",
-    )
+def _median(summary: Record, case: Record, entry: Record | None) -> str:
+    if not entry or "median_change" not in entry or not entry["broken"] + entry["held"]:
+        return ""
+    if entry["median_change"] is None:
+        return "half or more held"
+    return change(entry["median_change"], case["constraint"], unit_of(summary, case["model"]))
 
 
-def _results(entries: Sequence[Entry]) -> Table:
-    header = [
-        *_SETTING,
-        "defence",
-        "knew it",
-        "condition",
-        "success",
-        "robust accuracy",
-        "clean",
-        "broken/held/wrong/failed",
-    ]
+def _by_defense(summary: Record) -> Table:
+    defenses = list(dict.fromkeys(entry["defense"] for entry in summary["clean"]))
+    rows = []
+    for model, entries in grouped(summary.get("by_defense", []), lambda entry: entry["model"]).items():
+        clean = {entry["defense"]: with_interval(entry) for entry in summary["clean"] if entry["model"] == model}
+        rows.append([model, "no attack", "", *(clean.get(name, "") for name in defenses)])
+        for (name, knew), group in grouped(entries, lambda e: (attack_name(e), e["known"] != NONE)).items():
+            cells = {entry["defense"]: _robust_accuracy(entry) for entry in group}
+            name += ", knowing the defence" if knew else ""
+            rows.append([model, name, _threat(summary, group[0]), *(cells.get(each, "") for each in defenses)])
+    header = ["model", "attack", "threat", *("no defence" if name == NONE else f"behind {name}" for name in defenses)]
+    note = "The share of all objects that the model still reads rightly, with its 95% interval. Higher is more robust."
+    if len(defenses) > 1:
+        note += " Judge a defence by the attacks that knew it."
+    return Table("Robust accuracy by attack and defence", header, rows, note, "attacks")
+
+
+def _by_class(summary: Record) -> Iterator[Table]:
+    """One for each threat, and one with no attack."""
+    for cases in grouped(summary.get("by_class", []), lambda case: (case["constraint"], case["budget"])).values():
+        columns = {}
+        for case in cases:
+            name, by_label = behind(case["model"], case["defense"]), {each["label"]: each for each in case["classes"]}
+            columns[f"robust accuracy of {name}"] = {label: _robust_accuracy(each) for label, each in by_label.items()}
+            if (matching(summary["worst_case"], case) or {}).get("is_standard"):
+                medians = {label: _median(summary, case, each) for label, each in by_label.items()}
+                columns[f"median change needed by {name}"] = medians
+        yield _class_table(f"Robust accuracy by class with {_threat(summary, cases[0])}", columns)
+    clean = {
+        f"clean accuracy of {model}": {each["label"]: _robust_accuracy(each) for each in entries}
+        for model, entries in summary.get("clean_by_class", {}).items()
+        if summary["clean_accuracy"][model] is not None
+    }
+    yield _class_table("Clean accuracy by class", clean)
+
+
+def _class_table(title: str, columns: dict[str, dict[str, str]]) -> Table:
+    labels = dict.fromkeys(label for cells in columns.values() for label in cells)
+    rows = [[label, *(cells.get(label, "") for cells in columns.values())] for label in labels]
+    note = "The weakest class of the first column comes first. With few objects in a class, the intervals are wide."
+    return Table(title, ["class", *columns], rows, note, "classes")
+
+
+def _worst(summary: Record) -> Table:
+    header = ["model", "threat", "attacks", "defence", "knew the defence", "robust accuracy", *_OUTCOMES]
     rows = [
         [
-            *_setting(e),
-            e["defense"],
-            _knew(e),
-            e["condition"],
+            *(e["model"], _threat(summary, e), listed(e.get("methods", [str(e["attacks"])])), e["defense"], _knew(e)),
+            _robust_accuracy(e),
+            *(str(e.get(outcome, "")) for outcome in OUTCOMES),
+            _median(summary, e, e),
+        ]
+        for e in summary["worst_case"]
+    ]
+    note = "An object counts only if it holds against every attack of that threat, under every condition."
+    return Table("Worst case", [*header, "median change needed"], rows, note, "details")
+
+
+def _clean(summary: Record) -> Table:
+    header = ["model", "defence", "clean accuracy", "correct", "not evaluated"]
+    rows = [
+        [e["model"], e["defense"], with_interval(e), str(e["correct"]), str(e["not_evaluated"])]
+        for e in summary["clean"]
+    ]
+    section = "details" if summary["attacks"] else ""
+    return Table("Clean accuracy", header, rows, "One pass over each object as it was given.", section)
+
+
+def _results(summary: Record) -> Table:
+    header = ["model", "attack", "defence", "knew the defence", "condition", "success", "robust accuracy"]
+    rows = [
+        [
+            *(e["model"], attack_name(e), e["defense"], _knew(e)),
+            f"{e['condition']}: {CONDITION_MEANINGS[e['condition']]}",
             with_interval(e["success"]),
             _robust_accuracy(e),
-            percent(e["clean_accuracy"]["rate"]),
-            "/".join(str(e[outcome]) for outcome in OUTCOMES),
+            share(e["clean_accuracy"]["rate"]),
+            *(str(e[outcome]) for outcome in OUTCOMES),
         ]
-        for e in entries
-        if e["known"] == e["defense"] or e["known"] == NONE
+        for e in summary["results"]
+        if e["known"] in (e["defense"], NONE)
     ]
     note = (
-        "Success is over the objects that are right when clean; robust accuracy is over all. Brackets hold 95% "
-        "intervals over objects. Clean is the accuracy on the unattacked objects under the same condition and defence."
+        "Success is over the objects that are right when clean; robust accuracy is over all. Each has its 95% "
+        "interval. Clean accuracy is that of the unattacked objects under the same condition and defence."
     )
-    return Table("Attacks", header, rows, note)
+    return Table("Success under each condition", [*header, "clean accuracy", *_OUTCOMES], rows, note, "details")
 
 
-def _attacks(entries: Sequence[Entry]) -> Table:
+def _distortion(summary: Record) -> Table:
+    entries = summary["attacks"]
     columns = {title: cell for title, cell in _DISTORTIONS.items() if any(cell[0] in e["distortion"] for e in entries)}
     rows = [
         [
-            *_setting(e),
-            e["known"],
+            *(e["model"], attack_name(e), e["known"], unit_of(summary, e["model"])),
             *(f"{e['distortion'][name][of]:.3g}" if name in e["distortion"] else "" for name, of in columns.values()),
-            "" if e["mean_seconds"] is None else f"{e['mean_seconds']:.1f}",
+            "" if e["mean_seconds"] is None else f"{e['mean_seconds']:.2f}",
         ]
         for e in entries
         if e["attacked"] == e["model"] or not any(o["model"] == e["attacked"] for o in entries)
     ]
-    header = [*_SETTING, "defence known", *columns, "seconds"]
-    return Table("Mean distortion and time", header, rows, "Time includes making solids and judging.")
+    header = ["model", "attack", "defence known", "distances in", *columns, "seconds"]
+    note = "Means over the objects that are right when clean. Time includes making solids and judging."
+    return Table("Size of the change and time", header, rows, note, "details")
 
 
-def _worst(entries: Sequence[Entry]) -> Table:
-    rows = [[e["model"], _threat(e), e["defense"], _knew(e), str(e["attacks"]), _robust_accuracy(e)] for e in entries]
-    note = "An object counts only if it holds against every attack with that constraint, under every condition."
-    return Table("Worst case", ["model", "constraint", "defence", "knew it", "attacks", "robust accuracy"], rows, note)
+def _comparisons(summary: Record) -> Table:
+    found = summary.get("comparisons", {})
+    sides = [
+        (
+            threat(group, unit_of(summary, pair["names"][0])),
+            [behind(name, group["defense"]) for name in pair["names"]],
+            pair,
+        )
+        for group in found.get("models", [])
+        for pair in group["pairs"]
+    ]
+    sides += [
+        (_threat(summary, pair), [behind(pair["model"], pair["defense"]), pair["model"]], pair)
+        for pair in found.get("defenses", [])
+    ]
+    rows = [
+        [
+            *(limit, *names, str(pair["objects"])),
+            *map(str, (*pair["held_alone"], *(pair["larger_change"] or ("", "")))),
+            f"{pair['p']:.2g}",
+            "neither" if pair["ahead"] is None else "AB"[pair["ahead"]],
+        ]
+        for limit, names, pair in sides
+    ]
+    header = [
+        "threat",
+        "A",
+        "B",
+        "objects",
+        "only A holds",
+        "only B holds",
+        "A needs more change",
+        "B needs more change",
+    ]
+    note = "Exact sign tests on the objects that were evaluated in full on both sides, with Bonferroni's correction."
+    return Table("Paired comparisons", [*header, "p", "ahead beyond chance"], rows, note, "details")
+
+
+def _failures(summary: Record) -> Table:
+    by_cause = grouped(summary["failures"], lambda failure: (failure["object"], failure["error"]))
+    rows = [[name, listed((each["attack"] for each in group), 2), cause] for (name, cause), group in by_cause.items()]
+    return Table("Objects not evaluated", ["object", "attacks", "cause"], rows, "", "details")
 
 
 def csv_rows(protocol: str, clean: Sequence[CleanRow], rows: Sequence[Row]) -> Iterator[dict[str, Any]]:

@@ -1,7 +1,6 @@
 """Real scans of a printed result, in words and as a page."""
 
-import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -10,15 +9,19 @@ from advshape.geometry.frame import Frame
 from advshape.geometry.mesh import Mesh
 from advshape.geometry.queries import MeshIndex
 from advshape.geometry.reference import Fit, is_covered
-from advshape.report.pages import Card, Record, page, verdict_cells
+from advshape.judge.verdict import Verdict, deciding
+from advshape.report.headline import VERDICT_HEADER, how_often, verdict_cells
+from advshape.report.pages import Card, page
 from advshape.report.tables import Table, percent
 from advshape.report.views import DETAILED, EXTENT, FULL_COLOUR, Arrays, points_view, rounded, solid_view
+from advshape.report.wording import Finding, Record
 
 Drawing = dict[str, Arrays]
 """Each view's arrays, by its caption."""
 _FULL_DEVIATION = 0.02
 """In radii: where the colour scale ends. A print's errors are finer than an attack's changes."""
 _NEIGHBOURS = 4
+_HEADINGS = {"uniform": "the STL's", "any_heading": "any"}
 _SHOWS = {
     "adversarial": "it shows the adversarial print",
     "clean": "it shows the clean print, since it fits clean.stl better. That is no test of the attack",
@@ -37,12 +40,31 @@ def finding(found: Record) -> str:
     return f"{scan_name(found)}: {_SHOWS[found['shows']]}."
 
 
-def fit_lines(found: Record) -> list[str]:
-    return [
-        f"{found['mean_deviation_mm']:.2f} mm from adversarial.stl on average "
-        f"(95% within {found['p95_deviation_mm']:.2f} mm), {found['clean_deviation_mm']:.2f} mm from clean.stl",
-        f"covers {found['coverage']:.0%}; {found['table']:.1%} removed as table, {found['dropped']:.1%} as stray",
-    ]
+def outcome(found: Record) -> Finding:
+    verdicts = {name: Verdict(**each) for name, each in found["verdicts"].items()}
+    for condition in reversed(verdicts):
+        if (verdict := verdicts[condition]).outcome == "broken":
+            lead = f"The model is fooled at {_HEADINGS[condition]} heading{how_often(verdict)}."
+            return Finding(f"{lead} Its usual answer is {verdict.answer}.", tone="bad")
+    verdict = deciding(verdicts, "uniform")
+    if verdict.outcome == "not_evaluated":
+        return Finding("The attack was not evaluated on this scan.", tone="unsure")
+    if verdict.outcome == "clean_wrong":
+        return Finding("The model misreads the control too (clean wrong), so this scan proves nothing.", tone="unsure")
+    if found["shows"] != "adversarial":
+        return Finding(f"The model reads it as {verdict.answer}, but this scan doesn't test the attack.", tone="unsure")
+    if not verdict.is_robust:
+        return Finding("The target was missed, but the model misreads the print all the same.", tone="bad")
+    return Finding(f"The model held: it reads the print as {verdict.answer}.", tone="good")
+
+
+def fit_sentence(found: Record) -> str:
+    return (
+        f"At its best fit it lies {found['mean_deviation_mm']:.2f} mm from adversarial.stl on average "
+        f"(95% within {found['p95_deviation_mm']:.2f} mm) and {found['clean_deviation_mm']:.2f} mm from clean.stl, "
+        f"and covers {found['coverage']:.0%} of the print. "
+        f"Of its points, {found['table']:.1%} were removed as a table and {found['dropped']:.1%} as stray."
+    )
 
 
 def deviation_views(adversarial: Mesh, clean: Mesh, on_adversarial: Fit, on_clean: Fit) -> Drawing:
@@ -72,49 +94,37 @@ def _painted(solid: Mesh, fit: Fit) -> Arrays:
 
 def verification_page(name: str, scans: Sequence[tuple[Record, Drawing]]) -> str:
     records = [found for found, _ in scans]
-    cards = [_card(*scan) for scan in scans]
+    cards = [
+        Card(scan_name(found), "", {caption: view for caption, view in drawing.items() if len(view["vertices"])})
+        for found, drawing in scans
+    ]
     return page(
-        full_colour=_FULL_DEVIATION,
-        title=f"{name}: scans of the print",
-        verdicts=[" ".join([finding(found), *_outcomes(found)]) for found in records],
-        lead=cards[0] if len(cards) == 1 else None,
-        tables=[_verdict_table(records), _fit_table(records)],
-        galleries={"Scans": cards} if len(cards) > 1 else {},
+        "verification.html",
+        title=name,
+        about="Scans of the print, compared with its STL files and shown to the model.",
+        findings=[outcome(found)._replace(detail=f"{finding(found)} {fit_sentence(found)}") for found in records],
+        cards=cards,
+        scale_end=f"{_FULL_DEVIATION} radii",
+        tables=[verdict_table(records), _fit_table(records)],
     )
 
 
-def _card(found: Record, drawing: Drawing) -> Card:
-    views = {
-        caption: {part: base64.b64encode(array.tobytes()).decode() for part, array in arrays.items()}
-        for caption, arrays in drawing.items()
-        if len(arrays["vertices"])
-    }
-    return Card(scan_name(found), "Each solid is drawn only where the scan reached it.", views, [])
-
-
-def _outcomes(found: Record) -> Iterator[str]:
-    for condition, verdict in found["verdicts"].items():
-        if verdict["draws"]:
-            heading = "any heading" if condition == "any_heading" else "the STL's heading"
-            yield f"At {heading}: {verdict['outcome'].replace('_', ' ')}, mostly {verdict['answer']}."
-
-
-def _verdict_table(records: Sequence[Record]) -> Table:
-    header = ["scan", "condition", "outcome", "success %", "control right %", "answer", "draws"]
+def verdict_table(records: Sequence[Record]) -> Table:
+    header = ["scan", "heading", *VERDICT_HEADER]
     rows = [
-        [scan_name(found), condition, *verdict_cells(verdict)]
+        [scan_name(found), _HEADINGS[condition], *verdict_cells(verdict)]
         for found in records
         for condition, verdict in found["verdicts"].items()
     ]
-    note = "The control is the same part of clean.stl, with the scan's own density and noise."
-    return Table("Verdicts", header, rows, note)
+    note = "Clean accuracy is that of the control: the same part of clean.stl, with the scan's density and noise."
+    return Table("What the model makes of the scans", header, rows, note)
 
 
 def _fit_table(records: Sequence[Record]) -> Table:
     lengths = {
-        "mean_deviation_mm": "from adversarial",
-        "p95_deviation_mm": "95% within",
-        "clean_deviation_mm": "from clean",
+        "mean_deviation_mm": "mm from adversarial",
+        "p95_deviation_mm": "95% within, mm",
+        "clean_deviation_mm": "mm from clean",
     }
     shares = {"coverage": "coverage %", "table": "table %", "dropped": "stray %"}
     rows = [
@@ -127,4 +137,5 @@ def _fit_table(records: Sequence[Record]) -> Table:
         for found in records
         for each in (found, *found["parts"])
     ]
-    return Table("Fit", ["scan", "print", *lengths.values(), *shares.values()], rows, "Deviations are in millimetres.")
+    note = "Distances are means over the scan's points. Coverage is the share of the print that the scan reached."
+    return Table("How the scans fit", ["scan", "print", *lengths.values(), *shares.values()], rows, note)

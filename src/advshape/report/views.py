@@ -12,6 +12,8 @@ from advshape.sensing.conditions import Specimen
 
 EXTENT, FULL_COLOUR = 4.0, 0.1
 """In radii: the range of stored coordinates, and the displacement at which the colour scale ends."""
+_FURTHEST = 32
+CAPTIONS = {"clean": "clean", "points": "adversarial points", "solid": "adversarial solid", "scan": "simulated scan"}
 Arrays = dict[str, np.ndarray]
 
 
@@ -34,12 +36,25 @@ def object_views(
         points, original = adversarial.cloud.points, clean.cloud.points
         moved = lengths(points - original) if points.shape == original.shape else KDTree(original).query(points)[0]
         views["points"] = points_view(points, moved, detail)
+        if len(points) < len(original):
+            dropped = original[KDTree(points).query(original)[0] > 1e-6]
+            views["points"]["dropped"] = points_view(dropped, None, detail)["vertices"]
     if adversarial.mesh:
         views["solid"] = solid_view(adversarial.mesh, clean.index, detail)
     if scan is not None:
         shown = scan.points[: detail.points]
         views["scan"] = points_view(shown, clean.index.distances(shown), detail)
     return {f"{view}.{part}": array for view, parts in views.items() for part, array in parts.items()}
+
+
+def views_of(arrays: Arrays) -> dict[str, Arrays]:
+    """What `object_views` named `view.part`, by view and by part."""
+    views: dict[str, Arrays] = {}
+    for name, array in arrays.items():
+        view, _, part = name.partition(".")
+        if view in CAPTIONS:
+            views.setdefault(view, {})[part] = array
+    return views
 
 
 def solid_view(mesh: Mesh, reference: MeshIndex | None, detail: Detail) -> Arrays:
@@ -52,7 +67,10 @@ def solid_view(mesh: Mesh, reference: MeshIndex | None, detail: Detail) -> Array
 
 
 def points_view(points: Floats, distances: Floats | None, detail: Detail) -> Arrays:
-    rows = np.unique(np.linspace(0, len(points) - 1, detail.points).astype(int))
+    """Thinned evenly, but the points that moved furthest stay, since a few of them can be the whole attack."""
+    rows = np.unique(np.linspace(0, len(points) - 1, min(len(points), detail.points)).astype(int))
+    if distances is not None:
+        rows = np.union1d(rows, np.argsort(-distances)[:_FURTHEST])
     return rounded(points[rows], None if distances is None else distances[rows])
 
 

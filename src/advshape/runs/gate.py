@@ -9,8 +9,8 @@ import numpy as np
 from advshape.catalogue import NONE
 from advshape.errors import InputError
 from advshape.metrics.rates import clearly_above
-from advshape.metrics.rows import Row, grouped
-from advshape.metrics.summary import behind, robust_to_all
+from advshape.metrics.rows import Row, behind, grouped
+from advshape.metrics.summary import robust_to_all
 from advshape.runs.outputs import Evaluation
 
 _LEAST_LOSS = 0.1
@@ -31,15 +31,22 @@ Entry = dict[str, Any]
 def gate(rows: Sequence[Row], defenses: Sequence[str], least: float, is_whole: bool) -> Entry:
     """Each model must reach `least` against all attacks at once: behind each defence or, with none, on its own."""
     rates = {
-        (model, defense): robust_to_all(behind(group, defense), defense)["robust_accuracy"]["rate"]
+        (model, defense): robust_to_all(behind(group, defense), defense)["robust_accuracy"]
         for model, group in grouped(rows, lambda row: row.setting.model).items()
         for defense in defenses or [NONE]
     }
-    model, defense = min(rates, key=lambda key: -1 if rates[key] is None else rates[key])
+    model, defense = min(rates, key=lambda key: -1 if rates[key]["rate"] is None else rates[key]["rate"])
     lowest = rates[model, defense]
-    passed = is_whole and lowest is not None and lowest >= least
-    found = {"robust_accuracy": lowest, "model": model, "defense": defense}
-    return {"required": least, **found, "complete": is_whole, "passed": passed}
+    return {
+        "required": least,
+        "robust_accuracy": lowest["rate"],
+        "interval": lowest["interval"],
+        "objects": lowest["objects"],
+        "model": model,
+        "defense": defense,
+        "complete": is_whole,
+        "passed": is_whole and lowest["rate"] is not None and lowest["rate"] >= least,
+    }
 
 
 def check_comparable(

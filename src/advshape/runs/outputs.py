@@ -19,6 +19,8 @@ from advshape.formats.datasets import numbered_classes
 from advshape.formats.items import Dataset
 from advshape.metrics.rows import CleanRow, Row, grouped
 from advshape.metrics.summary import summarise
+from advshape.report.charts import Chart, run_charts
+from advshape.report.exports import exports
 from advshape.report.pages import framed
 from advshape.report.run_tables import TEXT_COLUMNS, csv_rows, run_tables, setting_name
 from advshape.report.tables import Table, as_csv, from_csv
@@ -27,6 +29,8 @@ from advshape.runs.solids import write_solids
 from advshape.runs.store import FORMAT, RESULTS_VERSION, RunFolder
 
 log = logging.getLogger(__name__)
+_EXPORTS = "exports"
+_EXPORTED = f"{_EXPORTS}/.written.json"
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,6 +88,10 @@ def summary_of(run: Run, dataset: Dataset, clean: Sequence[CleanRow], rows: Sequ
         "protocol": run.experiment.options.protocol,
         "objects": len({row.object for row in clean}),
         "left_out": {label: len(items) for label, items in grouped(dataset.left_out, lambda item: item.label).items()},
+        "distance_units": {
+            name: model.victim.units if model.victim.works_at_true_size else "radius"
+            for name, model in run.experiment.models.items()
+        },
         **summarise(clean, rows),
         "thresholds": run.thresholds,
         "failures": failures,
@@ -113,10 +121,23 @@ def write_run(
         attack["solids"] = solids.get(name)
     run.folder.write("results.csv", as_csv(lines))
     run.folder.write("tables.md", "\n".join(table.as_markdown() for table in tables))
+    _write_exports(run.folder, [*tables, *run_charts(summary)])
     run.folder.write("report.html", page)
     run.folder.write("summary.json", text := json.dumps(summary, indent=2) + "\n")
     run.folder.keep_only(run.keys)
     return Evaluation(run.folder.path, json.loads(text), lines, tables)
+
+
+def _write_exports(folder: RunFolder, items: Sequence[Table | Chart]) -> None:
+    """An earlier run's go, by the list that it left. Files that the user added stay."""
+    earlier = folder.read(_EXPORTED).get("files", [])
+    for path in (folder.path / _EXPORTS).glob("*"):
+        if path.name in earlier:
+            path.unlink()
+    texts = {name: text for files in exports(items) for name, text in files.items()}
+    folder.write(_EXPORTED, json.dumps({"files": list(texts)}))
+    for name, text in texts.items():
+        folder.write(f"{_EXPORTS}/{name}", text)
 
 
 def _cloud_files(groups: Sequence[Sequence[Row]]) -> list[str]:

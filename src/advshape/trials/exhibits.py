@@ -14,6 +14,7 @@ from advshape.geometry.mesh import Floats, Mesh
 from advshape.geometry.shape import Shape
 from advshape.report.rendering import Geometry
 from advshape.report.sheet import Exhibit
+from advshape.report.wording import caption
 from advshape.trials.record import read_record
 
 if TYPE_CHECKING:
@@ -72,30 +73,24 @@ def _compared(
     change: bool,
 ) -> Exhibit:
     """The points are in the input's frame; the others are in the STL's, if there is one."""
-    verdicts = record["verdicts"]
     changed = {}
     if points is not None and (solid is None or record["constraint"] != "surface"):
         to_shown = np.linalg.inv(record["to_input"])[:3] if record["to_input"] else to_z_up(record["input"]["up"])
         cloud = np.c_[points, np.ones(len(points))][:, : to_shown.shape[1]] @ to_shown.T
-        changed[_caption("adversarial points", verdicts.get(record["own_condition"]))] = Geometry(cloud)
+        changed[caption(record, "points")] = Geometry(cloud)
     if solid:
-        own = record["own_condition"] if record["constraint"] == "surface" else "uniform"
-        changed[_caption("adversarial solid" if changed else "adversarial", verdicts.get(own))] = solid
+        changed[caption(record, "solid")] = solid
     if clean is None:
         if change:
             raise InputError(f"{name}: --change needs the clean object, and its input file is gone or has changed.")
         return Exhibit(name, changed)
     scale_end = None
     if change:
-        distances = {caption: _distances(part.points, clean) for caption, part in changed.items()}
+        distances = {text: _distances(part.points, clean) for text, part in changed.items()}
         largest = max(*(each.max() for each in distances.values()), 1e-3 * np.ptp(clean.points, axis=0).max())
-        changed = {caption: replace(part, shares=distances[caption] / largest) for caption, part in changed.items()}
+        changed = {text: replace(part, shares=distances[text] / largest) for text, part in changed.items()}
         scale_end = f"{largest:.3g} " + ("mm" if record["to_input"] else "in the input's unit")
-    return Exhibit(name, {f"clean {record['label']}": clean, **changed}, scale_end)
-
-
-def _caption(part: str, verdict: dict[str, Any] | None) -> str:
-    return f"{part}: read as {verdict['answer']}" if verdict and verdict["answer"] else part
+    return Exhibit(name, {caption(record, "clean"): clean, **changed}, scale_end)
 
 
 def _distances(points: Floats, clean: Geometry) -> Floats:

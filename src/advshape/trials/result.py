@@ -15,13 +15,13 @@ from advshape.errors import InputError
 from advshape.formats import ply, stl
 from advshape.geometry.cloud import Cloud
 from advshape.geometry.frame import Frame
-from advshape.geometry.mesh import Floats, Mesh
+from advshape.geometry.mesh import Floats, Mesh, bounds
 from advshape.geometry.print_checks import PrintChecks
 from advshape.geometry.printer import as_stored
 from advshape.judge.verdict import Outcome, Verdict, deciding, worst
 from advshape.report.headline import reached
-from advshape.report.pages import framed, result_page
-from advshape.report.views import DETAILED, object_views
+from advshape.report.pages import Printable, framed, result_page
+from advshape.report.views import DETAILED, FULL_COLOUR, object_views
 from advshape.sensing.conditions import Specimen
 from advshape.trials.prepare import Subject
 from advshape.trials.record import FORMAT
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import trimesh
 
 _TOP_CLASSES = 10
+_IN_MM = "mean_surface_distance", "max_surface_distance"
 _FILES = ("verification.html", "adversarial.ply", "adversarial.stl", "clean.stl", "report.html", "result.json")
 
 
@@ -56,6 +57,12 @@ class Result:
     """Why some conditions were not evaluated."""
     provenance: dict[str, Any] = field(default_factory=dict)
     """Settings, seed, versions and hashes."""
+
+    def __post_init__(self) -> None:
+        """A solid's distances are also given in millimetres of its print."""
+        per_unit = 1 / (self.subject.radius * self.subject.printer.mm)
+        in_mm = {f"{name}_mm": per_unit * self.distortion[name] for name in _IN_MM if name in self.distortion}
+        object.__setattr__(self, "distortion", self.distortion | in_mm)
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -134,19 +141,28 @@ class Result:
         with replacing_files(folder, _FILES) as draft:
             cloud = self.subject.frame.inverse().cloud(self.adversarial.cloud)
             ply.write(draft / "adversarial.ply", cloud, self.subject.shape.up or "z")
-            for name, mesh in (("adversarial", self.adversarial.mesh), ("clean", self.subject.clean.mesh)):
-                if mesh and self._stl_frame:
-                    stl.write(draft / f"{name}.stl", self._stl_frame.mesh(mesh))
-            (draft / "report.html").write_text(self._page(), "utf-8", "replace")
+            files = []
+            for name, mesh in self._solids.items():
+                stl.write(draft / name, mesh)
+                low, high = bounds(mesh.vertices)
+                files.append(Printable(name, (high - low).tolist(), (draft / name).stat().st_size))
+            (draft / "report.html").write_text(self._page(files), "utf-8", "replace")
             (draft / "result.json").write_text(json.dumps(self.to_json(), indent=2) + "\n")
         return folder
 
     def _repr_html_(self) -> str:
-        return framed(self._page())
+        return framed(self._page([]))
 
-    def _page(self) -> str:
+    def _page(self, files: list[Printable]) -> str:
         views = object_views(self.subject.clean, self.adversarial, self.moves_points, DETAILED)
-        return result_page(self.subject.shape.name, self.to_json(), views)
+        full_colour_mm = FULL_COLOUR / self.subject.printer.mm if self.subject.clean.mesh else None
+        return result_page(self.subject.shape.name, self.to_json(), views, full_colour_mm, files)
+
+    @property
+    def _solids(self) -> dict[str, Mesh]:
+        """In millimetres, by their files' names."""
+        meshes = {"adversarial.stl": self.adversarial.mesh, "clean.stl": self.subject.clean.mesh}
+        return {name: self._stl_frame.mesh(mesh) for name, mesh in meshes.items() if mesh and self._stl_frame}
 
     @cached_property
     def _stl_frame(self) -> Frame | None:
