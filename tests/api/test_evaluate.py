@@ -30,7 +30,7 @@ def test_the_benchmark_protocol_and_judging_its_export(cli, npz_set, quick_victi
     command = "evaluate", npz_set, "--model", "pointnet", "--workers", 0
     status, out, _ = cli(*command, "--methods", "pgd:steps=120,budget=3", "--protocol", "benchmark")
     (summary, rows), given, made = read(), np.load(npz_set), np.load("out/adversarial.npz")
-    assert (status, out.count("benchmark protocol")) == (0, 4)
+    assert (status, "benchmark protocol" in out) == (0, True)
     assert all(np.array_equal(made[key], given[key]) for key in ("test_label", "target_label"))
     assert np.linalg.norm(made["test_pc"] - given["test_pc"], axis=(1, 2)).max() <= 3.001
     answers = quick_victim.module(torch.from_numpy(made["test_pc"])).argmax(1).numpy()

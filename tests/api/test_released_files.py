@@ -32,7 +32,7 @@ def test_a_result_is_verified_with_the_model_that_it_names(stored):
 def test_a_run_opens_and_is_kept_when_its_command_is_repeated(stored):
     before, old = files(stored / "run"), advshape.load_evaluation(stored / "run")
     assert [(row["object"], row["exact_success"]) for row in old.rows] == [("bottle/0.npy", 1), ("chair/0.npy", 1)]
-    assert "l2 4.43" in repr(old)
+    assert "by up to 4.43 in L2" in repr(old)
     options = {"methods": "pgd", "conditions": "exact", "up": "z", "per_class": 1, "workers": 0}
     new = advshape.evaluate(stored / "set", stored / "run", models="pointnet", **options)
     assert files(stored / "run/earlier-1") == before

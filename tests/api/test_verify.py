@@ -152,7 +152,7 @@ def test_the_command_merges_and_writes_a_report_in_which_names_stay_text(cli, ow
     assert (status, "2 of 2 scans, merged: it shows the clean print" in out) == (1, True)
     page = (own_folder / "verification.html").read_text("utf-8")
     assert ("&lt;b&gt;&amp;lt.npy" in page, "<b>" in page, "http" in page) == (True, False, False)
-    assert page.count("data-moved=") == 3
+    assert page.count("data-view=") == 3
 
 
 def test_a_folder_that_cannot_be_written_still_gets_its_verdict(cli, own_folder, chair_scans, monkeypatch):

@@ -1,5 +1,6 @@
 """`picture`: objects as a PNG, with no display."""
 
+from collections.abc import Sequence
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -19,9 +20,10 @@ _MOST_PIXELS = 150_000_000
 
 
 def picture(
-    objects: Any,
+    shapes: Any,
     out: str | PathLike[str] | None = None,
     *,
+    object: str | Sequence[str] | None = None,
     change: bool = False,
     views: int = 1,
     size: int = 480,
@@ -34,12 +36,13 @@ def picture(
 
     Args:
         out: A .png file to write it to.
+        object: For a run's folder, its objects by the names that its report gives them.
         change: Colour each adversarial object by its distance from the clean one.
         views: From so many sides, evenly around the up axis.
         size: Of each view, in pixels.
     """
-    is_several = isinstance(objects, list | tuple) and not any(map(_is_point, objects))
-    sources = list(objects) if is_several or getattr(objects, "ndim", 0) == 3 else [objects]
+    is_several = isinstance(shapes, list | tuple) and not any(map(_is_point, shapes))
+    sources = list(shapes) if is_several or getattr(shapes, "ndim", 0) == 3 else [shapes]
     if not sources:
         raise InputError("name at least one object.")
     if not 1 <= checked("views", views, int) <= 12:
@@ -48,7 +51,8 @@ def picture(
         raise InputError("--size must be between 64 and 2,048 pixels.")
     if out is not None:
         _check_free(Path(out), overwrite, sources)
-    exhibits = [_exhibit(source, change, up, columns) for source in sources]
+    names = [object] if isinstance(object, str) else list(object or ())
+    exhibits = [each for source in sources for each in _exhibits(source, names, change, up, columns)]
     if change and not any(exhibit.scale_end for exhibit in exhibits):
         raise InputError("--change compares with the clean object, so it needs a result or a result folder.")
     if sum(len(exhibit.parts) for exhibit in exhibits) * views * size**2 > _MOST_PIXELS:
@@ -72,9 +76,14 @@ def _check_free(out: Path, overwrite: bool, inputs: list[Any]) -> None:
         raise InputError(f"{out} exists. Pass --overwrite to replace it.")
 
 
-def _exhibit(source: Any, change: bool, up: Axis | None, columns: Any) -> Exhibit:
-    if hasattr(source, "adversarial"):
-        return of_result(source, change)
-    if isinstance(source, str | PathLike) and Path(source).is_dir():
-        return of_folder(Path(source), change)
-    return of_shape(load_shape(source, up, columns))
+def _exhibits(source: Any, names: list[str], change: bool, up: Axis | None, columns: Any) -> list[Exhibit]:
+    is_folder = isinstance(source, str | PathLike) and Path(source).is_dir()
+    if is_folder and Path(source, "summary.json").is_file():
+        from advshape.runs.pictured import of_run  # SciPy is slow to import.
+
+        return of_run(Path(source), names, change)
+    if names:
+        raise InputError("--object chooses from a run, so name only runs' folders with it.")
+    if is_folder:
+        return [of_folder(Path(source), change)]
+    return [of_result(source, change) if hasattr(source, "adversarial") else of_shape(load_shape(source, up, columns))]

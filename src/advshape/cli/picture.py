@@ -9,9 +9,10 @@ from advshape.options import RunOptions, TrialOptions
 
 
 def configure(parser: ArgumentParser) -> None:
-    about = "files, samples or result folders; several make a gallery"
-    parser.add_argument("objects", nargs="+", metavar="OBJECT", help=about)
+    about = "files, samples, result folders or runs; several make a gallery"
+    parser.add_argument("shapes", nargs="+", metavar="SHAPE|FOLDER", help=about)
     parser.add_argument("--out", type=Path, default="picture.png", metavar="FILE.png", help="default: %(default)s")
+    parser.add_argument("--object", action="append", metavar="NAME", help="of a run, as its report names it")
     parser.add_argument("--change", action="store_true", help="colour a result by how far it moved")
     parser.add_argument("--views", type=int, default=1, metavar="N", help="from so many sides (default: %(default)s)")
     parser.add_argument("--size", type=int, default=480, metavar="PIXELS", help="of each view (default: %(default)s)")
@@ -23,8 +24,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from advshape.api.picture import picture
 
-    chosen = {name: getattr(args, name) for name in ("change", "views", "size", "captions", "up", "columns")}
-    image = picture(args.objects, args.out, overwrite=bool(args.overwrite), **chosen)
+    chosen = {name: getattr(args, name) for name in ("object", "change", "views", "size", "captions", "up", "columns")}
+    image = picture(args.shapes, args.out, overwrite=bool(args.overwrite), **chosen)
     summary = {"file": str(args.out), "width": image.width, "height": image.height}
     print(json.dumps(summary) if args.json else f"wrote {args.out}, {image.width} × {image.height} pixels")
     return 0

@@ -1,6 +1,6 @@
 """A run's robust accuracy by defence, by class and by the size of the change, and the comparisons among its parts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +9,10 @@ from advshape.catalogue import NONE
 from advshape.metrics.comparisons import by_class, paired, ranked
 from advshape.metrics.rates import rate
 from advshape.metrics.rows import CleanRow, Row, Setting, behind, grouped
-from advshape.metrics.standings import MEASURES, Standings, clean_standings, counted, size, standings
+from advshape.metrics.standings import MEASURES, Standing, Standings, clean_standings, counted, size, standings
 
 _MOST_STEPS = 120
+_ROUNDING = 1.001
 Entry = dict[str, Any]
 
 
@@ -78,18 +79,27 @@ def _by_change(rows: Sequence[Row]) -> Iterator[Entry]:
             needed = np.array([each.change for each in objects])
             steps = np.unique([0, *needed[np.isfinite(needed)]])
             steps = steps[np.unique(np.linspace(0, len(steps) - 1, _MOST_STEPS).round().astype(int))]
-            rates = [rate(needed > step) for step in steps]
+            if is_fixed := _uses_whole_budgets(objects):
+                steps = np.unique([0, *(row.budget for row in judged if row.budget)])
+            rates = [rate(needed > step * _ROUNDING) for step in steps]
             yield {
                 "model": model,
                 "constraint": constraint,
                 "defense": defense,
                 "measure": MEASURES[constraint],
                 "largest_tried": max(map(size, judged)),
+                "is_at_budgets_only": is_fixed,
                 "objects": len(needed),
                 "change": steps.tolist(),
                 "robust_accuracy": [each["rate"] for each in rates],
                 "interval": [each["interval"] for each in rates],
             }
+
+
+def _uses_whole_budgets(objects: Iterable[Standing]) -> bool:
+    """Then no smaller change was tried, and a flat curve up to the budget would claim what nobody measured."""
+    shares = [each.change / (each.row.budget or np.inf) for each in objects if each.row and each.outcome == "broken"]
+    return bool(shares) and bool(np.quantile(shares, 0.1) > 0.98)
 
 
 def _models(by_case: dict[Case, Standings]) -> Iterator[Entry]:
@@ -100,11 +110,15 @@ def _models(by_case: dict[Case, Standings]) -> Iterator[Entry]:
 
 
 def _attacks(rows: Sequence[Row]) -> Iterator[Entry]:
-    """On each plain model. The pairs name the attacks by their place in the list."""
+    """On each plain model. The pairs name the attacks by their place in the list, and leave out the clean wrong."""
     plain = [row for row in rows if row.setting.known == NONE]
     for model, group in grouped(plain, lambda row: row.setting.model).items():
         attacks = list(grouped(group, lambda row: row.setting).values())
         sides = {number: standings(each, NONE) for number, each in enumerate(attacks)}
+        fair = {
+            number: {name: each for name, each in objects.items() if each.outcome != "clean_wrong"}
+            for number, objects in sides.items()
+        }
         yield {
             "model": model,
             "attacks": [
@@ -112,7 +126,7 @@ def _attacks(rows: Sequence[Row]) -> Iterator[Entry]:
                 | {"on_target": sum(row.deciding().outcome == "broken" for row in each)}
                 for each, objects in zip(attacks, sides.values(), strict=True)
             ],
-            "pairs": ranked(sides, {number: each[0].constraint for number, each in enumerate(attacks)}),
+            "pairs": ranked(fair, {number: each[0].constraint for number, each in enumerate(attacks)}),
         }
 
 

@@ -62,7 +62,7 @@ def by_class(objects: Standings) -> list[Entry]:
     whole = [each for each in objects.values() if each.is_whole]
     labels, members = np.unique([each.label for each in whole], return_inverse=True)
     scores, is_weaker = _rank_test(np.array([float(f"{each.change:.2g}") for each in whole]), members)
-    held = np.bincount(members, [each.outcome == "held" for each in whole]) / np.bincount(members) if whole else []
+    held = np.bincount(members, np.array([each.outcome == "held" for each in whole], float)) / np.bincount(members)
     order = {label: (share, score) for label, share, score in zip(labels, held, scores, strict=True)}
     weaker = set(labels[is_weaker])
     groups = grouped(objects.values(), lambda each: each.label)

@@ -57,7 +57,7 @@ def _gate(summary: Record) -> Iterator[Finding]:
     )
     detail = [f"The threat: {listed(dict.fromkeys(m for case in cases for m in case['methods']))}, with {threats}."]
     if sum((each["defense"] == NONE) == (gate["defense"] == NONE) for each in summary["clean"]) > 1:
-        detail.append("That is the lowest of those that must pass.")
+        detail.append("Each model and defence must pass, and this one is the lowest.")
     if not gate["complete"]:
         detail.append("A gate can't pass while objects are left out or not evaluated.")
     elif gate.get("interval") and gate["interval"][0] < gate["required"] <= gate["interval"][1]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import cycle
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,8 @@ def _by_change(summary: Record) -> Iterator[Chart]:
             ]
             places = [(round(_WIDTH * tick / ticks[-1], 1), f"{tick:g}") for tick in ticks]
             svg = filled("curves.svg", title=title, axis=axis, ticks=places, lines=lines, width=_WIDTH, height=_HEIGHT)
-            yield Chart(title, _note([case for each in cases for case in each]), svg, "change")
+            note = _note([case for each in cases for case in each], any("dots" in line for line in lines))
+            yield Chart(title, note, svg, "change")
 
 
 def _cases_of(summary: Record, curve: Record) -> list[Record]:
@@ -65,18 +66,23 @@ def _name(cases: Sequence[Record]) -> str:
     return behind(cases[0]["model"], cases[0]["defense"]) + (" (unknown to the attack)" if is_unaware else "")
 
 
-def _note(cases: Sequence[Record]) -> str:
+def _note(cases: Sequence[Record], has_dots: bool) -> str:
     methods = listed(dict.fromkeys(method for case in cases for method in case["methods"]))
-    note = f"Against {methods}. Bands are 95% intervals."
-    if not all(case["is_standard"] for case in cases):
+    note = f"Against {methods}. {'Bars' if has_dots else 'Bands'} are 95% intervals."
+    if has_dots:
+        note += " Only the sizes at the dots were tried; standard finds the whole curve."
+    elif not all(case["is_standard"] for case in cases):
         note += " Without standard, the true curve may fall much sooner."
     if any(case["not_evaluated"] for case in cases):
         note += " Objects that were not evaluated count as lost from the start."
     return note
 
 
-def _outline(curve: Record, right: float) -> dict[str, str]:
+def _outline(curve: Record, right: float) -> dict[str, Any]:
     """A curve ends where its own attacks did, unless nothing is left to lose."""
+    if curve["is_at_budgets_only"]:
+        heights = _HEIGHT * (1 - np.c_[curve["robust_accuracy"], curve["interval"]])
+        return {"dots": np.c_[np.array(curve["change"]) * _WIDTH / right, heights].round(1).tolist()}
     end = curve["largest_tried"] if curve["robust_accuracy"][-1] else right
     edges = np.array([*curve["change"], max(end, curve["change"][-1])]) * _WIDTH / right
     low, high = (_steps(edges, side) for side in zip(*curve["interval"], strict=True))

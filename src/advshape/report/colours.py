@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-STOPS = {0.0: (200, 208, 220), 0.3: (247, 200, 80), 0.62: (230, 96, 36), 1.0: (140, 16, 64)}
+STOPS = {0.0: (200, 208, 220), 0.3: (247, 200, 80), 0.62: (230, 96, 36), 1.0: (168, 18, 70)}
 """They darken all the way, so that they also read in grey and without red-green vision."""
 
 

@@ -130,12 +130,12 @@ def _finding(verdicts: Mapping[str, Verdict], record: Record) -> Finding:
         usual = "" if verdict.answer in (label, REJECTED) else f"Its usual answer is {verdict.answer}."
         return Finding(f"the target was missed, but the model misreads this {label} all the same.", usual, "bad")
     lead = f"the model held: this {label} did not pass for {record['target'] or 'anything else'}."
-    detail = ["The detector rejected it."] if verdict.answer == REJECTED else []
+    remarks = ["The detector rejected it."] if verdict.answer == REJECTED else []
     if most := max(each.success or 0 for each in verdicts.values() if each.outcome == "held"):
-        detail.append(f"It was fooled in up to {most:.0%} of draws, too few to count as broken.")
+        remarks.append(f"It was fooled in up to {most:.0%} of draws, too few to count as broken.")
     if record["method"].partition(":")[0] != "standard":
-        detail.append("That speaks for this attack only; the method standard tries harder.")
-    return Finding(lead, " ".join(detail), "good")
+        remarks.append("That speaks for this attack only; the method standard tries harder.")
+    return Finding(lead, " ".join(remarks), "good")
 
 
 def _is_broken(verdicts: Mapping[str, Verdict], condition: str) -> bool:

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 from advshape.catalogue import NONE
-from advshape.judge.verdict import REJECTED
+from advshape.judge.verdict import OUTCOMES, REJECTED
 from advshape.metrics.breakdowns import Case, cases, trials
 from advshape.metrics.rows import Row
 from advshape.metrics.standings import Standing, size, standings
@@ -29,39 +30,46 @@ def object_lists(
 ) -> dict[str, Any]:
     """An entry is an object's name, class, outcome, reading and details as places in `texts`, its change and its job.
 
-    Pictures go into the pack in the order of the lists, until they and the lists fill so many bytes of `room`.
+    Pictures go into the pack until they and the lists fill `room` bytes: the first list's, then the top of each other.
     """
     texts: dict[str, int] = {}
-    jobs: dict[str, tuple[int, Row]] = {}
-    lists = []
+    jobs: dict[str, int] = {}
+    pictured: dict[int, Row] = {}
+    lists: list[dict[str, Any]] = []
     for listing in _listings(summary, rows):
         entries = []
-        for name, standing in standings(listing.rows, listing.defense).items():
+        for name, standing in sorted(standings(listing.rows, listing.defense).items(), key=_easiest_first):
             row = standing.row
             assert row
             reading = _reading(standing, row, listing.defense)
             detail = _detail(standing, row, unit_of(summary, listing.model))
             words = name, standing.label, standing.outcome.replace("_", " "), reading, detail
             needed = standing.change if standing.outcome == "broken" else size(row)
-            job = jobs.setdefault(row.key, (len(jobs), row))[0] if row.points else None
+            job = jobs.setdefault(row.key, len(jobs)) if row.points else None
+            if job is not None:
+                pictured[job] = row
             entries.append([*(texts.setdefault(word, len(texts)) for word in words), float(f"{needed:.4g}"), job])
         model, name = printable(behind(listing.model, listing.defense)), printable(listing.name)
         lists.append({"model": model, "name": name, "entries": entries})
     found = {"texts": list(map(printable, texts)), "lists": lists}
     room -= len(json.dumps(found))
-    pictures = []
-    for _, row in jobs.values():
-        if pack.length > room:
-            break
-        views = views_of(arrays_of(row))
-        pictures.append([pack.add(views["clean"]), pack.add(views.get("points") or views["solid"])])
+    pictures = {}
+    first, *others = [[entry[-1] for entry in each["entries"]] for each in lists] or [[]]
+    for job in dict.fromkeys(chain(first, *zip_longest(*others))):
+        if job is not None and pack.length < room:
+            views = views_of(arrays_of(pictured[job]))
+            pictures[job] = [pack.add(views["clean"]), pack.add(views.get("points") or views["solid"])]
     return found | {"pictures": pictures, "has_dropped": any(dropped for _, _, dropped, _ in pack.sizes)}
 
 
+def _easiest_first(item: tuple[str, Standing]) -> tuple[int, float]:
+    return OUTCOMES.index(item[1].outcome), item[1].change
+
+
 def _listings(summary: Record, rows: Sequence[Row]) -> Iterator[_Listing]:
-    """Each threat's worst case, those of the answers first; then each attack that shares its threat with others."""
+    """Each threat's worst case, that of the first answer first; then each attack that shares its threat with others."""
     by_case = {case: group for case, group in cases(rows).items() if group}
-    first = [Case(*(case[key] for key in Case._fields)) for case in main_cases(summary)]
+    first = [Case(*(case[key] for key in Case._fields)) for case in main_cases(summary)[:1]]
     each_attack = [
         _Listing(
             setting.model,
@@ -71,7 +79,7 @@ def _listings(summary: Record, rows: Sequence[Row]) -> Iterator[_Listing]:
         )
         for (setting, defense), group in trials(rows).items()
     ]
-    for case in sorted(by_case, key=lambda case: case not in first[:1]):
+    for case in sorted(by_case, key=lambda case: case not in first):
         alone = [each for each in each_attack if (each.defense, each.rows) == (case.defense, by_case[case])]
         if alone:
             each_attack.remove(alone[0])

@@ -58,6 +58,8 @@ def models(summary: Record) -> Iterator[Finding]:
             others = [name for name in _names(pairs) if name != best]
             lead = f"{best} {quality} {listed(others)} {where}."
         detail = _evidence(pair, *pair["names"])
+        if len(leaders) > 1 and (rest := [name for name in _names(pairs) if name not in leaders]):
+            detail += f" Behind one of them beyond chance: {listed(rest)}."
         if len(leaders) == 1 and _may_be_masked(summary, leaders[0], case["defense"]):
             yield Finding(lead, f"{detail} But its gradients may be masked.", "unsure")
         else:
@@ -70,7 +72,7 @@ def attacks(summary: Record) -> Iterator[Finding]:
         ran = [number for number, each in enumerate(entries) if each["broken"] + each["held"]]
         pairs = [pair for pair in found["pairs"] if set(pair["names"]) <= set(ran)]
         order = sorted((entries[number] for number in ran), key=lambda e: e["held"] / (e["broken"] + e["held"]))
-        scores = f"Of the objects that it reads rightly when clean, {listed(map(_score, order), 6)}."
+        scores = f"Of the objects that the model reads rightly when clean, {listed(map(_score, order), 6)}."
         if not pairs:
             if order and order[0]["target"] != NONE:
                 yield Finding(f"Only {attack_name(order[0])} ran on {model}.", scores)
@@ -82,7 +84,8 @@ def attacks(summary: Record) -> Iterator[Finding]:
         else:
             lead = f"{names[0]} is the strongest attack on {model}."
             edge = "needs a smaller change" if pair["by"] == "change" else "breaks more objects"
-            scores += f" It {edge}, beyond chance ({chance(pair['p'])})."
+            others = "each of the others" if len(ran) > 2 else "the other"
+            scores += f" {names[0]} {edge} than {others}, beyond chance ({chance(pair['p'])})."
         if len({(each["constraint"], each["budget"]) for each in order}) > 1:
             scores += " Their budgets differ."
         yield Finding(lead, scores)
@@ -106,7 +109,8 @@ def defenses(summary: Record) -> Iterator[Finding]:
         elif pair["ahead"] == 0:
             gain = "helps {}" if pair["by"] == "held" else "raises the change that {} needs"
             lead = f"{defense} {gain.format(model)} {where}."
-            tone = "good"
+            tone = "good" if case["is_standard"] else "unsure"
+            detail += "" if case["is_standard"] else " A stronger attack may undo that."
         elif pair["ahead"] == 1 and case["is_standard"] == plain["is_standard"]:
             lead = f"{defense} makes {model} less robust {where}."
             tone = "bad"
@@ -200,9 +204,9 @@ def _evidence(pair: Record, first: str, second: str) -> str:
         found += f"; the first needs a larger change on {larger[0]}, and the second on {larger[1]}"
     if pair["ahead"] is not None:
         return f"{found}. That is beyond chance ({chance(pair['p'])})."
-    return (
-        f"{found}." if pair["p"] == 1 and held[0] == held[1] else f"{found}. That may be chance ({chance(pair['p'])})."
-    )
+    if pair["p"] == 1 and held[0] == held[1]:
+        return f"{found}."
+    return f"{found}. The difference may be chance ({chance(pair['p'])})."
 
 
 def _cost(clean: Record) -> str:

@@ -55,6 +55,10 @@ def _knew(entry: Record) -> str:
     return {True: "yes", False: "no", None: ""}[entry["knew_defense"]]
 
 
+def _column_name(defense: str) -> str:
+    return "no defence" if defense == NONE else f"behind {defense}"
+
+
 def _threat(summary: Record, entry: Record) -> str:
     return threat(entry, unit_of(summary, entry["model"]))
 
@@ -68,8 +72,9 @@ def _robust_accuracy(entry: Record | None) -> str:
     return with_interval(entry["robust_accuracy"], is_at_least=entry["not_evaluated"] > 0)
 
 
-def _median(summary: Record, case: Record, entry: Record | None) -> str:
-    if not entry or "median_change" not in entry or not entry["broken"] + entry["held"]:
+def _median(summary: Record, case: Record, entry: Record) -> str:
+    """Only `standard` looks for the change that is needed."""
+    if not case.get("is_standard") or "median_change" not in entry or not entry["broken"] + entry["held"]:
         return ""
     if entry["median_change"] is None:
         return "half or more held"
@@ -86,7 +91,7 @@ def _by_defense(summary: Record) -> Table:
             cells = {entry["defense"]: _robust_accuracy(entry) for entry in group}
             name += ", knowing the defence" if knew else ""
             rows.append([model, name, _threat(summary, group[0]), *(cells.get(each, "") for each in defenses)])
-    header = ["model", "attack", "threat", *("no defence" if name == NONE else f"behind {name}" for name in defenses)]
+    header = ["model", "attack", "threat", *map(_column_name, defenses)]
     note = "The share of all objects that the model still reads rightly, with its 95% interval. Higher is more robust."
     if len(defenses) > 1:
         note += " Judge a defence by the attacks that knew it."
@@ -94,18 +99,23 @@ def _by_defense(summary: Record) -> Table:
 
 
 def _by_class(summary: Record) -> Iterator[Table]:
-    """One for each threat, and one with no attack."""
-    for cases in grouped(summary.get("by_class", []), lambda case: (case["constraint"], case["budget"])).values():
+    """One for each threat, and for each model too if there are defences; and one with no attack."""
+    has_defenses = any(entry["defense"] != NONE for entry in summary["clean"])
+    by_table = grouped(
+        summary.get("by_class", []), lambda case: (case["model"] if has_defenses else "", _threat(summary, case))
+    )
+    for (model, limit), cases in by_table.items():
         columns = {}
         for case in cases:
-            name, by_label = behind(case["model"], case["defense"]), {each["label"]: each for each in case["classes"]}
-            columns[f"robust accuracy of {name}"] = {label: _robust_accuracy(each) for label, each in by_label.items()}
-            if (matching(summary["worst_case"], case) or {}).get("is_standard"):
-                medians = {label: _median(summary, case, each) for label, each in by_label.items()}
-                columns[f"median change needed by {name}"] = medians
-        yield _class_table(f"Robust accuracy by class with {_threat(summary, cases[0])}", columns)
+            name = _column_name(case["defense"]) if model else case["model"]
+            by_label = {each["label"]: each for each in case["classes"]}
+            columns[name] = {label: _robust_accuracy(each) for label, each in by_label.items()}
+            if (worst := matching(summary["worst_case"], case)) and worst["is_standard"]:
+                medians = {label: _median(summary, worst, each) for label, each in by_label.items()}
+                columns[f"median change needed, {name}"] = medians
+        yield _class_table(f"Robust accuracy{model and f' of {model}'} by class with {limit}", columns)
     clean = {
-        f"clean accuracy of {model}": {each["label"]: _robust_accuracy(each) for each in entries}
+        model: {each["label"]: _robust_accuracy(each) for each in entries}
         for model, entries in summary.get("clean_by_class", {}).items()
         if summary["clean_accuracy"][model] is not None
     }
@@ -115,7 +125,7 @@ def _by_class(summary: Record) -> Iterator[Table]:
 def _class_table(title: str, columns: dict[str, dict[str, str]]) -> Table:
     labels = dict.fromkeys(label for cells in columns.values() for label in cells)
     rows = [[label, *(cells.get(label, "") for cells in columns.values())] for label in labels]
-    note = "The weakest class of the first column comes first. With few objects in a class, the intervals are wide."
+    note = "The weakest class of the first column comes first. With few objects in a class, 95% intervals are wide."
     return Table(title, ["class", *columns], rows, note, "classes")
 
 

@@ -1,6 +1,6 @@
 """Objects made small enough for a web page."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -8,7 +8,9 @@ from scipy.spatial import KDTree
 from advshape.geometry.cloud import Cloud
 from advshape.geometry.mesh import Floats, Mesh, lengths
 from advshape.geometry.queries import MeshIndex
-from advshape.sensing.conditions import Specimen
+
+if TYPE_CHECKING:
+    from advshape.sensing.conditions import Specimen
 
 EXTENT, FULL_COLOUR = 4.0, 0.1
 """In radii: the range of stored coordinates, and the displacement at which the colour scale ends."""
@@ -26,7 +28,7 @@ DETAILED, BRIEF = Detail(60_000, 10_000), Detail(1_100, 1_500)
 
 
 def object_views(
-    clean: Specimen, adversarial: Specimen, moves_points: bool, detail: Detail, scan: Cloud | None = None
+    clean: "Specimen", adversarial: "Specimen", moves_points: bool, detail: Detail, scan: Cloud | None = None
 ) -> Arrays:
     """Arrays named `view.part`. The views are "clean", "points", "solid" and "scan", as far as they exist."""
     views = {
@@ -49,12 +51,12 @@ def object_views(
 
 def views_of(arrays: Arrays) -> dict[str, Arrays]:
     """What `object_views` named `view.part`, by view and by part."""
-    views: dict[str, Arrays] = {}
+    views: dict[str, Arrays] = {view: {} for view in CAPTIONS}
     for name, array in arrays.items():
         view, _, part = name.partition(".")
         if view in CAPTIONS:
-            views.setdefault(view, {})[part] = array
-    return views
+            views[view][part] = array
+    return {view: parts for view, parts in views.items() if parts}
 
 
 def solid_view(mesh: Mesh, reference: MeshIndex | None, detail: Detail) -> Arrays:

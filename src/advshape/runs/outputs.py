@@ -24,13 +24,13 @@ from advshape.report.exports import exports
 from advshape.report.pages import framed
 from advshape.report.run_tables import TEXT_COLUMNS, csv_rows, run_tables, setting_name
 from advshape.report.tables import Table, as_csv, from_csv
+from advshape.runs.pictured import INDEX, job_index
 from advshape.runs.run import Run
 from advshape.runs.solids import write_solids
 from advshape.runs.store import FORMAT, RESULTS_VERSION, RunFolder
 
 log = logging.getLogger(__name__)
 _EXPORTS = "exports"
-_EXPORTED = f"{_EXPORTS}/.written.json"
 
 
 @dataclass(frozen=True, repr=False)
@@ -121,21 +121,21 @@ def write_run(
         attack["solids"] = solids.get(name)
     run.folder.write("results.csv", as_csv(lines))
     run.folder.write("tables.md", "\n".join(table.as_markdown() for table in tables))
-    _write_exports(run.folder, [*tables, *run_charts(summary)])
+    _write_exports(run.folder, [*tables, *run_charts(summary)], rows)
     run.folder.write("report.html", page)
     run.folder.write("summary.json", text := json.dumps(summary, indent=2) + "\n")
     run.folder.keep_only(run.keys)
     return Evaluation(run.folder.path, json.loads(text), lines, tables)
 
 
-def _write_exports(folder: RunFolder, items: Sequence[Table | Chart]) -> None:
+def _write_exports(folder: RunFolder, items: Sequence[Table | Chart], rows: Sequence[Row]) -> None:
     """An earlier run's go, by the list that it left. Files that the user added stay."""
-    earlier = folder.read(_EXPORTED).get("files", [])
+    earlier = folder.read(INDEX).get("files", [])
     for path in (folder.path / _EXPORTS).glob("*"):
         if path.name in earlier:
             path.unlink()
     texts = {name: text for files in exports(items) for name, text in files.items()}
-    folder.write(_EXPORTED, json.dumps({"files": list(texts)}))
+    folder.write(INDEX, json.dumps({"files": list(texts), "jobs": job_index(rows)}))
     for name, text in texts.items():
         folder.write(f"{_EXPORTS}/{name}", text)
 

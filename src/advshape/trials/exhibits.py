@@ -33,8 +33,6 @@ def of_result(result: "Result", change: bool) -> Exhibit:
 
 
 def of_folder(folder: Path, change: bool) -> Exhibit:
-    if (folder / "summary.json").is_file():
-        raise InputError(f"{folder} is a run. Name one of the folders that --keep-solids writes under its solids/.")
     record = read_record(folder)
     clean, solid = (_solid(folder / f"{name}.stl") for name in ("clean", "adversarial"))
     cloud = folder / "adversarial.ply"

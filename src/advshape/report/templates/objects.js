@@ -4,7 +4,7 @@ const form = document.getElementById("filters"), cards = document.getElementById
 const PAGE = 12, OUTCOMES = ["broken", "held", "clean wrong", "not evaluated"];
 const byText = new Intl.Collator(undefined, { numeric: true }).compare;
 const ORDERS = {
-  easiest: (a, b) => OUTCOMES.indexOf(a.outcome) - OUTCOMES.indexOf(b.outcome) || a.change - b.change,
+  easiest: () => 0, // As they come.
   largest: (a, b) => b.change - a.change,
   name: (a, b) => byText(a.name, b.name),
   label: (a, b) => byText(a.label, b.label),
@@ -64,7 +64,8 @@ ready.then(() => {
   list.append(...data.lists.map((each, number) => new Option(`${each.model} · ${each.name}`, number)));
   label.append(...[...labels].sort(byText).map((name) => new Option(name, name)));
   outcome.append(...OUTCOMES.map((name) => new Option(name)));
-  form.oninput = filter;
+  form.elements.words.oninput = filter;
+  for (const choice of form.querySelectorAll("select")) choice.onchange = filter;
   form.onsubmit = (event) => event.preventDefault();
   // The keyboard goes on from the first new card, since the button may be gone.
   const extend = (count) => show(count)[0]?.querySelector(".views")?.focus({ preventScroll: true });
