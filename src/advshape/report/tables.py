@@ -13,7 +13,7 @@ _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
     | {letter: f"{{{letter}}}" for letter in "[]*-`'"}  # After a line break they are options, and in pairs ligatures.
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\textquotedbl{}", "°": r"\textdegree{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"{\ttfamily\char34}", "°": r"\textdegree{}"}
 )
 
 
