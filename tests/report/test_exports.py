@@ -24,8 +24,8 @@ def test_users_text_stays_text_in_csv_and_markdown():
 def test_a_table_gives_plain_numbers_in_csv_and_plain_text_in_latex():
     table = Table(NASTY, ["class", NASTY], [[NASTY, with_interval(rate([1] * 8 + [0] * 2))], ["[b]", "not evaluated"]])
     header, first, second = csv.reader(io.StringIO(table.as_csv()))
-    assert (header[1], first) == (f"'{NASTY} %", [f"'{NASTY}", "80.0", "49.0", "94.3", "10", "False"])
-    assert not any(second[1:])
+    assert (header[1], first) == (f"'{NASTY} %", [f"'{NASTY}", "80.0", "49.0", "94.3", "10", ""])
+    assert second == ["[b]", "", "", "", "", "not evaluated"]
     latex = table.as_latex()
     assert latex.count(r"\textbackslash{}input\{x\} 50\% \& \#\_\textasciicircum{}\textasciitilde{}") == 3
     assert (len(re.findall(r"(?<!\\)&", latex)), "\x1b" in latex, "\n{[}b{]} &" in latex) == (3, False, True)

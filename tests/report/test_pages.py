@@ -9,7 +9,8 @@ import advshape
 from advshape.geometry.cloud import Cloud
 from advshape.geometry.mesh import Mesh
 from advshape.geometry.queries import MeshIndex
-from advshape.report.pages import Card, page, run_page
+from advshape.report.page import Card, page
+from advshape.report.pages import run_page
 from advshape.report.run_tables import run_tables
 from advshape.report.views import BRIEF, object_views, views_of
 from advshape.sensing.conditions import Specimen

@@ -19,7 +19,8 @@ from advshape.options import PaperOptions, RunOptions, TrialOptions
 from advshape.paper import figures as paper
 from advshape.paper.tables import PaperTables
 from advshape.report.answers import answers
-from advshape.report.pages import Card, page, row_card
+from advshape.report.page import Card, page
+from advshape.report.pages import row_card
 from advshape.runs.choices import model_names, open_labelled
 from advshape.runs.jobs import AttackStep, Experiment, Judging
 from advshape.runs.outputs import Evaluation, summary_of, write_run

@@ -148,10 +148,12 @@ def _corruptions(summary: Record) -> Iterator[Finding]:
             continue
         clean = summary["clean_accuracy"].get(model)
         beside = "" if clean is None else f", against {1 - clean:.1%} of the clean objects"
-        yield Finding(
-            f"{model} has a corruption error of {error:.1%}.",
-            f"It misreads that share of the corrupted clouds{beside}.",
-        )
+        detail = f"It misreads that share of the corrupted clouds{beside}."
+        for entry in summary.get("corruptions", {}).get("results", []):
+            if (entry["model"], entry["defense"]) == (model, NONE) and len(kinds := entry["by_kind"]) > 1 and error:
+                worst = max(kinds, key=kinds.get)
+                detail += f" On these objects the worst kind is {worst}, at {kinds[worst]:.1%}."
+        yield Finding(f"{model} has a corruption error of {error:.1%}.", detail)
 
 
 def _paper(summary: Record) -> Iterator[Finding]:

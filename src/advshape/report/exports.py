@@ -3,12 +3,15 @@
 import re
 from collections.abc import Sequence
 from itertools import count
+from typing import TYPE_CHECKING
 
-from advshape.report.charts import Chart
 from advshape.report.tables import Table
 
+if TYPE_CHECKING:
+    from advshape.report.charts import Chart
 
-def exports(items: Sequence[Table | Chart]) -> list[dict[str, str]]:
+
+def exports(items: Sequence["Table | Chart"]) -> list[dict[str, str]]:
     """For each, the text of its files by their names, which come from its title."""
     taken: set[str] = set()
     files = []

@@ -53,14 +53,10 @@ class Table(NamedTuple):
 
     def as_csv(self) -> str:
         """A column of rates becomes several, of plain numbers."""
-        rated = {place for row in self.rows for place, cell in enumerate(row) if isinstance(cell, Rate)}
-        lines: list[list[tuple[str, Any]]] = []
-        for row in self.rows:
-            lines.append([])
-            for place, (name, cell) in enumerate(zip(self.header, row, strict=True)):
-                lines[-1] += _numbers(name, cell) if place in rated else [(name, cell)]
-        header = [name for name, _ in lines[0]] if lines else self.header
-        return _csv([header, *([cell for _, cell in line] for line in lines)])
+        columns = []
+        for place, name in enumerate(self.header):
+            columns += _columns(name, [row[place] for row in self.rows])
+        return _csv(zip(*columns, strict=True))
 
     def as_latex(self) -> str:
         """It shrinks to the width of the text if it must."""
@@ -127,12 +123,18 @@ def with_interval(rate: Mapping[str, Any], is_at_least: bool = False) -> str:
     return cell
 
 
-def _numbers(name: str, cell: str) -> list[tuple[str, Any]]:
-    parts = "%", "% low", "% high", "objects", "is a lower bound"
-    values: list[Any] = [None] * len(parts)
-    if isinstance(cell, Rate):
-        values = [*map(percent, (cell.share, *(cell.interval or (None, None)))), cell.objects, cell.is_at_least]
-    return [(f"{name} {part}", value) for part, value in zip(parts, values, strict=True)]
+def _columns(name: str, cells: list[str]) -> list[list[Any]]:
+    """Each starts with its name. Of a column of rates, the parts that no cell has are left out."""
+    if not any(isinstance(cell, Rate) for cell in cells):
+        return [[name, *cells]]
+    lines = [
+        (*map(percent, (cell.share, *(cell.interval or (None, None)))), cell.objects, cell.is_at_least and "at least")
+        if isinstance(cell, Rate)
+        else ("", "", "", "", cell)
+        for cell in cells
+    ]
+    columns = zip(("%", "% low", "% high", "objects", "remark"), zip(*lines, strict=True), strict=True)
+    return [[f"{name} {part}", *(value or "" for value in values)] for part, values in columns if any(values)]
 
 
 def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:

@@ -11,7 +11,7 @@ from advshape.geometry.queries import MeshIndex
 from advshape.geometry.reference import Fit, is_covered
 from advshape.judge.verdict import Verdict, deciding
 from advshape.report.headline import VERDICT_HEADER, how_often, verdict_cells
-from advshape.report.pages import Card, page
+from advshape.report.page import Card, page
 from advshape.report.tables import Table, percent
 from advshape.report.views import DETAILED, EXTENT, FULL_COLOUR, Arrays, points_view, rounded, solid_view
 from advshape.report.wording import Finding, Record
@@ -24,7 +24,7 @@ _NEIGHBOURS = 4
 _HEADINGS = {"uniform": "the STL's", "any_heading": "any"}
 _SHOWS = {
     "adversarial": "it shows the adversarial print",
-    "clean": "it shows the clean print, since it fits clean.stl better. That is no test of the attack",
+    "clean": "it shows the clean print, since it fits clean.stl better",
     "either": "the part that it saw can't tell the adversarial print from the clean one. Scan where they differ",
     None: "it doesn't show this object, or too little of it",
 }
@@ -52,7 +52,7 @@ def outcome(found: Record) -> Finding:
     if verdict.outcome == "clean_wrong":
         return Finding("The model misreads the control too (clean wrong), so this scan proves nothing.", tone="unsure")
     if found["shows"] != "adversarial":
-        return Finding(f"The model reads it as {verdict.answer}, but this scan doesn't test the attack.", tone="unsure")
+        return Finding(f"The model reads it as {verdict.answer}, but that is no test of the attack.", tone="unsure")
     if not verdict.is_robust:
         return Finding("The target was missed, but the model misreads the print all the same.", tone="bad")
     return Finding(f"The model held: it reads the print as {verdict.answer}.", tone="good")

@@ -21,7 +21,7 @@ from advshape.metrics.rows import CleanRow, Row, grouped
 from advshape.metrics.summary import summarise
 from advshape.report.charts import Chart, run_charts
 from advshape.report.exports import exports
-from advshape.report.pages import framed
+from advshape.report.page import framed
 from advshape.report.run_tables import TEXT_COLUMNS, csv_rows, run_tables, setting_name
 from advshape.report.tables import Table, as_csv, from_csv
 from advshape.runs.pictured import INDEX, job_index

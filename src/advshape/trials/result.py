@@ -20,7 +20,8 @@ from advshape.geometry.print_checks import PrintChecks
 from advshape.geometry.printer import as_stored
 from advshape.judge.verdict import Outcome, Verdict, deciding, worst
 from advshape.report.headline import reached
-from advshape.report.pages import Printable, framed, result_page
+from advshape.report.page import framed
+from advshape.report.result_page import Printable, result_page
 from advshape.report.views import DETAILED, FULL_COLOUR, object_views
 from advshape.sensing.conditions import Specimen
 from advshape.trials.prepare import Subject

@@ -72,5 +72,4 @@ ready.then(() => {
   document.getElementById("more").onclick = () => extend(cards.children.length + 2 * PAGE);
   document.getElementById("all").onclick = () => extend(found.length);
   filter();
-  document.body.dataset.ready = performance.now();
 });
