@@ -99,7 +99,7 @@ def test_success_at_the_given_heading_only_is_called_that(chair_result):
     weaker = replace(chair_result.verdicts["any_heading"], success=0.6)
     result = replace(chair_result, verdicts={**chair_result.verdicts, "any_heading": weaker})
     assert result.to_json()["reached"] == "given_heading"
-    assert "reached only at the given heading" in describe(result, Path("out"))
+    assert "works only at the given heading" in describe(result, Path("out"))
 
 
 def run_without(libraries, code):

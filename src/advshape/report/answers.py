@@ -34,8 +34,8 @@ def answers(summary: Record) -> list[Answer]:
         Answer("Which model is more robust?", list(rankings.models(summary))),
         Answer("Which attack is strongest?", list(rankings.attacks(summary))),
         Answer("Which defence helps, and at what cost?", defenses),
-        Answer("Which classes are weakest?", list(rankings.classes(summary))),
         Answer("How accurate is it with no attack?", list(_clean(summary))),
+        Answer("Which classes are weakest?", list(rankings.classes(summary))),
         Answer("How does it cope with corruptions?", list(_corruptions(summary))),
     ]
     return [answer for answer in found if answer.findings]

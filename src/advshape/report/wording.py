@@ -95,7 +95,7 @@ def attack_name(entry: Record) -> str:
         NONE: "",
         "likely": " to the likeliest class",
         "random": " to a random class",
-        "file": " to given classes",
+        "file": " (any targets as given)",
     }
     source = "" if entry["attacked"] == entry["model"] else f" made on {entry['attacked']}"
     return entry["method"] + target.get(entry["target"], f" to {entry['target']}") + source
