@@ -136,6 +136,9 @@ class EvaluationOptions(Options):
     targets: Any = option(
         None, "none (default), likely, random, file, or classes", "--targets", "--target", metavar="A,B"
     )
+    corruptions: Any = option(
+        None, "also the error on ModelNet40-C's corruptions: made here, or its files", metavar="all|KIND,...|FOLDER"
+    )
     split: Literal["test", "train", "all"] = option("test", "default: test")
     per_class: int | None = option(None, "only the first N objects of each class", metavar="N")
     only: Any = option(None, "only these classes", metavar="CLASS,...")

@@ -20,6 +20,7 @@ def evaluate(
     methods: Any = None,
     targets: Any = None,
     defenses: Any = None,
+    corruptions: AnyPath | Sequence[AnyPath] | None = None,
     adaptive: bool = True,
     transfer: bool = False,
     surrogates: Any = None,
@@ -56,6 +57,8 @@ def evaluate(
     Models, methods, targets, defences and surrogates are each a list, or names between commas.
     The data set is a path, a tuple of clouds and their labels, or a PyTorch `Dataset`. It may be left out if
     `adversarial` is a run with kept solids; for a file of clouds, that gives just the accuracy on them.
+    `corruptions` is "all" or some of ModelNet40-C's kinds, which are made from the objects. The folder of its
+    published files may be named there too, or as the data set.
     """
     protocol = protocol or ("benchmark" if adversarial and not Path(adversarial).is_dir() else "physical")
     arguments = locals()

@@ -1,4 +1,4 @@
-"""List the bundled models, the attacks, the defences and the sample shapes."""
+"""List the bundled models, the attacks, the defences, the corruptions and the sample shapes."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -11,17 +11,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    from advshape.corruptions.kinds import KINDS
     from advshape.geometry.samples import SAMPLES
 
     if args.json:
-        print(
-            json.dumps(
-                {"models": list(MODELS), "attacks": list(ATTACKS), "defenses": list(DEFENSES), "samples": SAMPLES},
-                indent=2,
-            )
-        )
+        names = {"models": MODELS, "attacks": ATTACKS, "defenses": DEFENSES, "corruptions": KINDS, "samples": SAMPLES}
+        print(json.dumps({title: list(each) for title, each in names.items()}, indent=2))
         return 0
     for title, entries in (("models", MODELS), ("attacks", ATTACKS), ("defences", DEFENSES)):
         print(title, *(f"  {name:<19}{entry.summary}" for name, entry in entries.items()), sep="\n")
+    print(f"corruptions\n  {' '.join(KINDS)}")
     print(f"samples\n  {' '.join(SAMPLES)}")
     return 0

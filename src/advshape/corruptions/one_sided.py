@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from advshape.corruptions.severity import Points, at
-from advshape.geometry.visibility import depths_behind
 
 _PIXELS, _DEPTH = 16, 0.1
 """A depth buffer so coarse that 1,024 points fill it."""
@@ -53,4 +52,6 @@ def _direction(severity: int, degrees_up: float, rng: np.random.Generator) -> Po
 
 
 def _is_in_front(points: Points, direction: Points) -> NDArray[np.bool_]:
+    from advshape.geometry.visibility import depths_behind  # Numba is slow to import, and `list` needs only names.
+
     return depths_behind(points, direction[None], _PIXELS)[0] < _DEPTH

@@ -8,7 +8,7 @@ from typing import Any
 
 from advshape.catalogue import MODELNET40
 from advshape.errors import InputError
-from advshape.formats import class_folders, hdf5, in_memory, npz_sets
+from advshape.formats import class_folders, hdf5, in_memory, modelnet_c, npz_sets
 from advshape.formats.items import Dataset
 
 
@@ -39,6 +39,8 @@ def _stored(path: Path, split: str, up: str | None, numbered: Sequence[str]) -> 
         return npz_sets.open_split(path, split, up, numbered)
     if path.is_file() or hdf5.files_of(path, "all"):
         return hdf5.open_split(path, split, up, numbered)
+    if modelnet_c.files_of(path):
+        return modelnet_c.open_split(path, split, up, numbered)
     return class_folders.open_split(path, split, up)
 
 

@@ -85,6 +85,8 @@ class Dataset:
     is_open_scans: bool = False
     left_out: Sequence[Item] = ()
     """Of classes that the model doesn't have."""
+    has_clean: bool = True
+    """If not, its objects are only labels for corrupted clouds, and can't be read."""
 
     def read_with(self, **settings: Any) -> Self:
         """With another `up` or `columns` for every object."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from advshape.errors import InputError
 from advshape.geometry.cloud import Cloud, sample_surface
-from advshape.geometry.mesh import Floats, Indices
+from advshape.geometry.mesh import Floats, Indices, bounds
 from advshape.geometry.queries import MeshIndex
 
 SCAN_SIZE = 50_000
@@ -15,6 +15,8 @@ _STEEPEST = np.cos(np.radians(75))
 """Light that meets the surface at a more grazing angle doesn't come back."""
 _TURNS, _TURNTABLE_ELEVATIONS = 12, (10, 45)
 _VIEW_ELEVATIONS = (15, 45)
+_MOST_ROUNDS = 500
+"""Of a depth image's rays. A wire frame may fill under 1% of the picture."""
 
 
 def _directions(azimuths: Floats, degrees_up: Floats) -> Floats:
@@ -44,6 +46,27 @@ class Scanner:
             points = self._printed(surface[kept], index.mesh.vertices[:, 2].min())
             points += views[view[kept]] * rng.normal(0, self.noise, (len(points), 1))
             found.append(replace(surface[kept], points=points))
+            if sum(map(len, found)) >= count:
+                return Cloud.joined(found)[:count]
+        raise InputError("the scanner sees almost none of the surface.")
+
+    def depth_image(self, index: MeshIndex, direction: Floats, count: int, rng: np.random.Generator) -> Cloud:
+        """`count` random pixels of a camera in that direction, with depth noise, of the mesh itself and not its print.
+
+        The mesh need not be closed, or wound consistently: the normals face the camera.
+        """
+        across = np.cross([0, 0, 1], direction) / np.hypot(*direction[:2])
+        axes = np.array([across, np.cross(direction, across), direction])
+        low, high = bounds(index.mesh.vertices @ axes.T)
+        low[2] = high[2] = high[2] + self.mm
+        found = []
+        for _ in range(_MOST_ROUNDS):
+            origins = rng.uniform(low, high, (count, 3)) @ axes
+            faces, depths = index.cast(origins, -direction)
+            hit = faces >= 0
+            points = origins[hit] - rng.normal(depths[hit], self.noise)[:, None] * direction
+            normals = index.mesh.face_normals[faces[hit]]
+            found.append(Cloud(points, np.where(normals @ direction[:, None] < 0, -normals, normals)))
             if sum(map(len, found)) >= count:
                 return Cloud.joined(found)[:count]
         raise InputError("the scanner sees almost none of the surface.")

@@ -1,27 +1,33 @@
 """Models × attacks × targets × defences × conditions, on a data set."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from advshape import plugins
+from advshape.catalogue import NONE
 from advshape.defenses.defense import load_defenses
 from advshape.errors import InputError
-from advshape.formats.items import Item
+from advshape.formats.items import Dataset, Item
+from advshape.formats.modelnet_c import ORIGINAL
+from advshape.metrics.rows import CleanRow, Row
 from advshape.models.classifier import Classifier
 from advshape.models.loading import as_victim
 from advshape.models.probes import probe
 from advshape.options import EvaluationOptions, RunOptions, SearchOptions, TrialOptions
+from advshape.report.corruptions import corruption_tables, tables_by_kind
 from advshape.report.pages import run_page
 from advshape.report.run_tables import csv_rows, run_tables
 from advshape.runs.choices import Choices, choose, chosen_targets, model_names
+from advshape.runs.corruptions import add_corruptions, choose_corruptions, is_published, objects_for
 from advshape.runs.gate import check_comparable, gate, regression
 from advshape.runs.jobs import FILE_TARGET, AttackStep, Experiment
 from advshape.runs.outputs import Evaluation, load_evaluation, summary_of, write_run
 from advshape.runs.plan import Plan, noise_like, standard_like
 from advshape.runs.preflight import begin
 from advshape.runs.run import Run
+from advshape.trials.calibration import waiting_for_calibration
 from advshape.trials.prepare import TARGET_RULES
 from advshape.trials.setup import check_alike
 
@@ -36,7 +42,12 @@ def run_evaluation(
     running: RunOptions,
     progress: bool,
 ) -> Evaluation:
-    classifiers, judged, groups = _models(models, asked, search)
+    corruptions = choose_corruptions(asked.corruptions, source, options.up)
+    if corruptions and source is None and not asked.adversarial:
+        source = corruptions.folder
+    if is_published(source) and asked.methods is None and not (asked.adversarial or asked.has_gate):
+        asked = replace(asked, methods=NONE)
+    classifiers, judged, groups = load_models(models, asked, search)
     chosen = choose(source, classifiers[judged[0]], asked, search, options)
     data = chosen.data
     plan = _plan(chosen, classifiers[judged[0]], judged, groups, asked, search)
@@ -52,6 +63,10 @@ def run_evaluation(
         keeps_solids=asked.keep_solids,
     )
     steps = plan.steps(experiment, [method.name for method in for_gate])
+    if not data.has_clean and (steps or not corruptions or waiting_for_calibration(experiment.defenses.values())):
+        raise InputError(f"{source} has no {ORIGINAL}, whose clean clouds attacks and detectors' thresholds need.")
+    classes = classifiers[judged[0]].about.classes
+    to_corrupt = objects_for(corruptions, chosen.whole, data.items, classes) if corruptions else []
     baseline = load_evaluation(asked.baseline) if asked.baseline else None
     if baseline:
         check_comparable(baseline, judged, [step.method for step in steps], [item.name for item in data.items])
@@ -63,10 +78,11 @@ def run_evaluation(
 
     with Run(experiment, out, running, progress) as run:
         run.given = chosen.given
-        begin(run, data, {"plan": asdict(plan)}, plan.methods, inputs, asked.allow_low_accuracy)
+        description = {"plan": asdict(plan), "corruptions": corruptions and corruptions.description}
+        begin(run, data, description, plan.methods, inputs, asked.allow_low_accuracy)
         for model in classifiers:
             run.calibrate(model, chosen.whole.items)
-        clean = [row for model in judged for row in run.clean(model, list(experiment.defenses), data.items)]
+        clean = [row for model in judged for row in _clean(run, model, data)]
         rows = run.attack([(step, _attackable(step, data.items)) for step in steps])
         summary = summary_of(run, data, clean, rows)
         is_whole = not (data.left_out or summary["failures"])
@@ -75,12 +91,24 @@ def run_evaluation(
         if baseline:
             now = Evaluation(out, summary, list(csv_rows(summary["protocol"], clean, rows)), [])
             summary["baseline"] = regression(now, baseline, is_whole)
-        tables = run_tables(summary)
-        page = run_page(summary, tables, rows, lambda row: run.folder.arrays(row.key))
-        return write_run(run, summary, clean, rows, tables, page)
+        if corruptions:
+            add_corruptions(summary, run, corruptions, judged, to_corrupt)
+        return finish(run, summary, clean, rows)
 
 
-def _models(
+def finish(run: Run, summary: dict[str, Any], clean: Sequence[CleanRow], rows: Sequence[Row]) -> Evaluation:
+    tables = [*run_tables(summary), *corruption_tables(summary)]
+    page = run_page(summary, [*tables, *tables_by_kind(summary)], rows, lambda row: run.folder.arrays(row.key))
+    return write_run(run, summary, clean, rows, tables, page)
+
+
+def _clean(run: Run, model: str, data: Dataset) -> list[CleanRow]:
+    if not data.has_clean:
+        return [CleanRow(item.name, item.label, model, {}) for item in data.items]
+    return run.clean(model, list(run.experiment.defenses), data.items)
+
+
+def load_models(
     models: Any, asked: EvaluationOptions, search: SearchOptions
 ) -> tuple[dict[str, Classifier], list[str], list[tuple[str, ...]]]:
     """All of them by name, the names of those that are judged, and those of each group of surrogates."""

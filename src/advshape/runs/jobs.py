@@ -9,6 +9,7 @@ import numpy as np
 
 from advshape.attacks.given import Given
 from advshape.catalogue import NONE
+from advshape.corruptions.kinds import Variant
 from advshape.defenses.defense import UNDEFENDED, Defense
 from advshape.errors import InputError
 from advshape.formats.items import Packed
@@ -20,6 +21,7 @@ from advshape.report.views import BRIEF, object_views
 from advshape.runs.diagnosis import front_variants, variants
 from advshape.runs.solids import as_arrays
 from advshape.runs.store import JobOutput
+from advshape.trials.corrupted import on_made_clouds, on_published_clouds
 from advshape.trials.first_look import Sample, axis_evidence, clean_suspicions, look
 from advshape.trials.methods import Method
 from advshape.trials.pipeline import Report, run_isolated
@@ -52,6 +54,14 @@ class CleanStep(NamedTuple):
     defenses: tuple[str, ...] = ()
 
 
+class CorruptionStep(NamedTuple):
+    model: str
+    defenses: tuple[str, ...]
+    variants: tuple[Variant, ...]
+    are_published: bool
+    """Each object then comes as its corrupted clouds."""
+
+
 class Judging(NamedTuple):
     model: str
     defenses: tuple[str, ...] = ()
@@ -69,8 +79,11 @@ class AttackStep(NamedTuple):
     heading: Literal["any", "fixed"] | None = None
 
 
+Step = CleanStep | CorruptionStep | AttackStep
+
+
 class Job(NamedTuple):
-    step: CleanStep | AttackStep
+    step: Step
     objects: Sequence[Labelled]
     thresholds: Thresholds
 
@@ -88,12 +101,13 @@ class Experiment:
     keeps_solids: bool = False
 
     def __call__(self, job: Job, report: Report = lambda _: None) -> list[JobOutput]:
+        if isinstance(job.step, CorruptionStep):
+            return [self._corrupt(job.step, labelled, job.thresholds) for labelled in job.objects]
         outputs: dict[int, JobOutput] = {}
         samples = {}
         for place, labelled in enumerate(job.objects):
             try:
-                given = Sample(labelled.packed.shape(), labelled.label, None, self.is_shuffled, self.is_final)
-                samples[place], note = given.tidied(self.options)
+                samples[place], note = self._tidied(labelled)
                 if isinstance(job.step, CleanStep):
                     with seeded(samples[place].shape.rng(self.options.seed, "plug-ins")):
                         outputs[place] = JobOutput(
@@ -113,6 +127,10 @@ class Experiment:
         judges = [self._defended(judging, thresholds) for judging in step.judgings]
         options = replace(self.options, conditions=step.conditions, heading=step.heading or self.options.heading)
         return Setup(self.methods[step.method], attacked, judges, options)
+
+    def _tidied(self, labelled: Labelled) -> tuple[Sample, str | None]:
+        given = Sample(labelled.packed.shape(), labelled.label, None, self.is_shuffled, self.is_final)
+        return given.tidied(self.options)
 
     def _defended(self, judging: Judging, thresholds: Thresholds) -> Defended:
         known = thresholds.get(judging.model, {})
@@ -136,6 +154,15 @@ class Experiment:
                 changed = (variants if step.purpose == "variants" else front_variants)(model, sample.shape)
                 return {"answers": {cure: answer(other, shape) for cure, other, shape in changed}}
         return {"answers": {each.name: answer(model, sample.shape, each) for each in (UNDEFENDED, *defenses)}}
+
+    def _corrupt(self, step: CorruptionStep, labelled: Labelled, thresholds: Thresholds) -> JobOutput:
+        by = self._defended(Judging(step.model, step.defenses), thresholds)
+        try:
+            if step.are_published:
+                return JobOutput(on_published_clouds(labelled.packed, step.variants, by, self.options.seed))
+            return JobOutput(on_made_clouds(self._tidied(labelled)[0].shape, step.variants, by, self.options))
+        except Exception as error:
+            return failure(error)
 
     def _attack(
         self, step: AttackStep, objects: list[Labelled], samples: list[Sample], job: Job, report: Report

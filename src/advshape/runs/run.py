@@ -14,17 +14,17 @@ from advshape.core.fingerprint import Fingerprint, digest, fingerprint
 from advshape.errors import InputError
 from advshape.formats.items import Item, evenly
 from advshape.judge.verdict import NOT_EVALUATED, Verdict
+from advshape.metrics.corruptions import CorruptedRow
 from advshape.metrics.rows import CleanRow, Row, Setting
 from advshape.options import RunOptions
 from advshape.progress import bar
-from advshape.runs.jobs import AttackStep, CleanStep, Experiment, Job, Labelled, Thresholds
+from advshape.runs.jobs import AttackStep, CleanStep, CorruptionStep, Experiment, Job, Labelled, Step, Thresholds
 from advshape.runs.store import RESULTS_VERSION, JobOutput, RunFolder
 from advshape.runs.workers import Crash, start_workers
 from advshape.trials.calibration import CALIBRATION_OBJECTS, waiting_for_calibration, with_thresholds
 from advshape.trials.threat import own_condition
 
 log = logging.getLogger(__name__)
-Step = CleanStep | AttackStep
 Work = Sequence[tuple[Step, Sequence[Item]]]
 Record = dict[str, Any]
 Bundle = list[tuple[str, Item]]
@@ -87,6 +87,15 @@ class Run(ExitStack):
                 raise RuntimeError(f"calibration failed:\n{trace}")
             found = with_thresholds(waiting, (record.get("suspicions", {}) for record in records), "the data set")
             self.thresholds[model] = {defense.name: defense.thresholds for defense in found}
+
+    def corrupt(self, steps: Sequence[CorruptionStep], items: Sequence[Item]) -> list[CorruptedRow]:
+        rows = []
+        for step, outputs in zip(steps, self._do([(step, items) for step in steps], "corrupting"), strict=True):
+            for item, (_, record) in zip(items, outputs, strict=True):
+                error, trace = _trouble(record)
+                problems = {variant.name: error for variant in step.variants} if error else record["problems"]
+                rows.append(CorruptedRow(item.name, item.label, step.model, record.get("answers", {}), problems, trace))
+        return rows
 
     def attack(self, work: Sequence[tuple[AttackStep, Sequence[Item]]]) -> list[Row]:
         rows = []
@@ -155,7 +164,7 @@ class Run(ExitStack):
             size = self.experiment.setup(step, self.thresholds).batch_size
         else:
             pairs = [(key, item) for key, item in items.items() if key not in records]
-            size = _CLEAN_CLOUDS_PER_JOB if self.experiment.is_shuffled else 1
+            size = _CLEAN_CLOUDS_PER_JOB if self.experiment.is_shuffled and isinstance(step, CleanStep) else 1
         bundles = (pairs[first : first + size] for first in range(0, len(pairs), size))
         return (bundle for bundle in bundles if any(key not in records for key, _ in bundle))
 
@@ -186,7 +195,7 @@ class Run(ExitStack):
                 self._digests[pair] = digest(item.name, item.label, _labelled(*pair).digest)
             except InputError:
                 self._digests[pair] = digest(item.name, "unreadable")
-        if isinstance(step, CleanStep):
+        if not isinstance(step, AttackStep):
             models, defenses, methods = [step.model], step.defenses, []
         else:
             models = [*step.attacked, *(judging.model for judging in step.judgings)]

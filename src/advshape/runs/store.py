@@ -22,7 +22,9 @@ FORMAT = 2
 RESULTS_VERSION = 2
 """Raised by any change that alters a seeded result. Jobs are reused across all other upgrades."""
 SOLIDS = "solids"
-_OUTPUT = re.compile(r"summary\.json|results\.csv|report\.html|tables\.md|adversarial(-\d+-.*)?\.npz")
+_OUTPUT = re.compile(
+    r"summary\.json|(results|corruptions|corruption_answers)\.csv|report\.html|tables\.md|adversarial(-\d+-.*)?\.npz"
+)
 
 
 class JobOutput(NamedTuple):
