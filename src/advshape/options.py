@@ -18,6 +18,11 @@ def option(default: Any, about: str, *flags: str, metavar: str | None = None) ->
     return field(default=default, metadata={"help": about, "flags": flags, "metavar": metavar})
 
 
+def same_as(options: type["Options"], name: str) -> Any:
+    other = next(each for each in fields(options) if each.name == name)
+    return field(default=other.default, metadata=other.metadata)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     def __post_init__(self) -> None:
@@ -159,6 +164,16 @@ class EvaluationOptions(Options):
     @property
     def has_gate(self) -> bool:
         return self.min_robust_accuracy is not None or self.baseline is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchmarkOptions(Options):
+    """The protocol fixes the rest."""
+
+    defenses: Any = same_as(SearchOptions, "defenses")
+    up: Axis | None = same_as(TrialOptions, "up")
+    columns: Any = same_as(TrialOptions, "columns")
+    allow_low_accuracy: bool = same_as(EvaluationOptions, "allow_low_accuracy")
 
 
 @dataclass(frozen=True, kw_only=True)

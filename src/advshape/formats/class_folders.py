@@ -41,8 +41,8 @@ def _files(folder: Path) -> list[_File]:
     listed = {stem: split for split, path in lists.items() if path for stem in path.read_text("utf-8-sig").split()}
     files = []
     for subfolder in filter(Path.is_dir, _visible(folder.iterdir(), folder)):
-        if (subfolder / "run.json").exists():  # Results, which were written beside the classes.
-            continue
+        if (subfolder / "run.json").exists() or any(subfolder.glob("runs/*/run.json")):
+            continue  # Results, which were written beside the classes.
         for path in _visible(subfolder.rglob("*"), folder):
             is_buffer = path.suffix.lower() == ".bin" and any(path.parent.glob("*.gltf"))
             if path.suffix.lower() in READERS and path.is_file() and not is_buffer:

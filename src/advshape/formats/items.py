@@ -111,6 +111,19 @@ class Dataset:
         return replace(self, items=known, left_out=[item for item in self.items if not renamed(item.label)])
 
 
+def content_hash(dataset: Dataset) -> str:
+    """Of the objects in their order, with their labels and how they are read. Names and folders don't count."""
+    whole = hashlib.sha256()
+    for item in dataset.items:
+        try:
+            packed = item.read()
+            content = f"{packed.digest} {packed.up or 'z'} {packed.columns}"
+        except InputError:
+            content = "unreadable"
+        whole.update(f"{plain_name(item.label)!a} {content}\n".encode())
+    return whole.hexdigest()
+
+
 def plain_name(name: str) -> str:
     return name.casefold().replace("-", "_").replace(" ", "_")
 

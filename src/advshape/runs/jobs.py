@@ -198,6 +198,8 @@ def _kept(results: Sequence[Result], setup: Setup, keeps_solids: bool) -> JobOut
     record = {key: records[0][key] for key in ("target", "distortion", "printable", "steps", "seconds", "problem")}
     record["points"] = len(points)
     record["details"] = {key: records[0][key] for key in _DETAILS if key in records[0]}
+    if setup.victim.victim.works_at_true_size:
+        record["details"]["radius"] = first.subject.radius
     record["judged"] = [
         {"verdicts": _listed(result), "probabilities": each["probabilities"]}
         for result, each in zip(results, records, strict=True)
