@@ -12,7 +12,7 @@ _OPTIONS = EvaluationOptions, SearchOptions, TrialOptions, RunOptions
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "dataset", nargs="?", help="a folder with a subfolder for each class or .h5 files, an .h5 or an .npz"
+        "dataset", nargs="?", help="a folder of class folders, .h5 or ModelNet40-C files; an .h5 or an .npz"
     )
     options.add_out(parser)
     for each in _OPTIONS:

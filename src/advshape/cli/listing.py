@@ -15,8 +15,8 @@ def run(args: Namespace) -> int:
     from advshape.geometry.samples import SAMPLES
 
     if args.json:
-        names = {"models": MODELS, "attacks": ATTACKS, "defenses": DEFENSES, "corruptions": KINDS, "samples": SAMPLES}
-        print(json.dumps({title: list(each) for title, each in names.items()}, indent=2))
+        names = {"models": list(MODELS), "attacks": list(ATTACKS), "defenses": list(DEFENSES)}
+        print(json.dumps(names | {"corruptions": list(KINDS), "samples": list(SAMPLES)}, indent=2))
         return 0
     for title, entries in (("models", MODELS), ("attacks", ATTACKS), ("defences", DEFENSES)):
         print(title, *(f"  {name:<19}{entry.summary}" for name, entry in entries.items()), sep="\n")

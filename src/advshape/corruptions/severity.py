@@ -1,13 +1,13 @@
 """What every kind shares: the points' type, and the five severities."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
 from numpy.typing import NDArray
 
 from advshape.errors import InputError
 
-Points = NDArray[np.floating]
+Points = NDArray[Any]
+"""[n, 3], in single or double precision, which a corruption keeps."""
 SEVERITIES = (1, 2, 3, 4, 5)
 _Level = TypeVar("_Level")
 

@@ -49,7 +49,8 @@ def _files(folder: Path) -> list[_File]:
                 label, split = _label_and_split(path.relative_to(folder).parts[:-1])
                 files += [_File(path, label, split or listed.get(path.stem))] if label else []
     if not files:
-        raise InputError(f"{folder}: expected .h5 files, or a subfolder of shapes for each class.")
+        others = "ModelNet40-C's files with their label.npy"
+        raise InputError(f"{folder}: expected .h5 files, {others}, or a subfolder of shapes for each class.")
     return sorted(files, key=lambda file: (file.label, file.path))
 
 

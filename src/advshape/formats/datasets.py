@@ -37,10 +37,10 @@ def _stored(path: Path, split: str, up: str | None, numbered: Sequence[str]) -> 
         raise InputError(f"{path}: a data set is a folder, an .h5 file or an .npz file.")
     if path.is_file() and path.suffix.lower() == ".npz":
         return npz_sets.open_split(path, split, up, numbered)
-    if path.is_file() or hdf5.files_of(path, "all"):
-        return hdf5.open_split(path, split, up, numbered)
     if modelnet_c.files_of(path):
         return modelnet_c.open_split(path, split, up, numbered)
+    if path.is_file() or hdf5.files_of(path, "all"):
+        return hdf5.open_split(path, split, up, numbered)
     return class_folders.open_split(path, split, up)
 
 

@@ -5,7 +5,7 @@ number for each cloud, and `data_original.npy` the clean clouds.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -21,15 +21,15 @@ _CORRUPTED = re.compile(r"data_(\w+)_([1-5])\.npy")
 
 
 def files_of(folder: Path) -> dict[tuple[str, int], Path]:
-    """By kind and severity."""
+    """By kind and severity. None in a folder without the labels, whose files' names may be chance."""
+    if not (folder / "label.npy").is_file():
+        return {}
     matches = ((_CORRUPTED.fullmatch(path.name), path) for path in folder.glob("data_*.npy"))
     return {(match[1], int(match[2])): path for match, path in matches if match}
 
 
 def open_split(folder: Path, split: str, up: str | None, numbered: Sequence[str]) -> Dataset:
     """The clean clouds, all of which are of the test split."""
-    if not (folder / "label.npy").is_file():
-        raise InputError(f"{folder}: ModelNet40-C's files need their label.npy.")
     classes = numbered or MODELNET40
     labels = class_names(folder / "label.npy", _array(folder / "label.npy"), classes)
     has_clean = (folder / ORIGINAL).is_file()
@@ -45,14 +45,13 @@ def open_split(folder: Path, split: str, up: str | None, numbered: Sequence[str]
     return Dataset(folder.resolve().name, items, classes, is_shuffled=True, is_final=True, has_clean=has_clean)
 
 
-def corrupted(files: Mapping[tuple[str, int], Path], row: int, up: str | None) -> Packed:
-    """One object's clouds from all of the files, for `unpacked`."""
-    clouds = {f"{kind}_{severity}": np.array(_array(path)[row], np.float32) for (kind, severity), path in files.items()}
-    return Packed(f"test:{row}", save({name: np.ascontiguousarray(cloud) for name, cloud in clouds.items()}), up or "y")
+def corrupted(files: dict[str, Path], row: int, up: str | None) -> Packed:
+    """One object's clouds from the named files, for `unpacked`."""
+    clouds = {name: np.array(_array(path)[row], np.float32, order="C") for name, path in files.items()}
+    return Packed(f"test:{row}", save(clouds), up or "y")
 
 
 def unpacked(packed: Packed) -> dict[str, np.ndarray]:
-    """By KIND_SEVERITY."""
     assert isinstance(packed.content, bytes)
     return load(packed.content)
 

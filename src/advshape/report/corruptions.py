@@ -26,7 +26,7 @@ def corruption_tables(summary: Entry) -> list[Table]:
         for entry in found["results"]
     ]
     origin = "published" if found["files"] else "simulated"
-    title = f"Corruption error, on {found['clouds_per_object']} {origin} clouds of each object"
+    title = f"Corruption error, on {origin} clouds ({found['clouds_per_object']} of each object)"
     note = "The share of wrong answers, as a mean over kinds and severities. A detector's rejection counts as wrong."
     return [Table(title, ["model", "defence", "error", *groups, "worst kind", "not evaluated"], rows, note)]
 

@@ -85,7 +85,8 @@ def objects_for(corruptions: Corruptions, whole: Dataset, part: Sequence[Item], 
     if [(item.row, item.label) for item in theirs] != [(item.row, item.label) for item in whole.items]:
         counts = f"{len(theirs)} labels don't match the {len(whole.items)} of {whole.name}"
         raise InputError(f"{corruptions.folder}: its {counts}, row by row.")
-    files = {key: path for key, path in modelnet_c.files_of(corruptions.folder).items() if key in corruptions.variants}
+    stored = modelnet_c.files_of(corruptions.folder)
+    files = {variant.name: stored[variant] for variant in corruptions.variants}
     return [item._replace(read=partial(modelnet_c.corrupted, files, item.row, corruptions.up)) for item in part]
 
 
