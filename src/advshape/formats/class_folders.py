@@ -41,15 +41,16 @@ def _files(folder: Path) -> list[_File]:
     listed = {stem: split for split, path in lists.items() if path for stem in path.read_text("utf-8-sig").split()}
     files = []
     for subfolder in filter(Path.is_dir, _visible(folder.iterdir(), folder)):
-        if (subfolder / "run.json").exists():  # Results, which were written beside the classes.
-            continue
+        if (subfolder / "run.json").exists() or any(subfolder.glob("runs/*/run.json")):
+            continue  # Results, which were written beside the classes.
         for path in _visible(subfolder.rglob("*"), folder):
             is_buffer = path.suffix.lower() == ".bin" and any(path.parent.glob("*.gltf"))
             if path.suffix.lower() in READERS and path.is_file() and not is_buffer:
                 label, split = _label_and_split(path.relative_to(folder).parts[:-1])
                 files += [_File(path, label, split or listed.get(path.stem))] if label else []
     if not files:
-        raise InputError(f"{folder}: expected .h5 files, or a subfolder of shapes for each class.")
+        others = "ModelNet40-C's files with their label.npy"
+        raise InputError(f"{folder}: expected .h5 files, {others}, or a subfolder of shapes for each class.")
     return sorted(files, key=lambda file: (file.label, file.path))
 
 

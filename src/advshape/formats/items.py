@@ -85,6 +85,8 @@ class Dataset:
     is_open_scans: bool = False
     left_out: Sequence[Item] = ()
     """Of classes that the model doesn't have."""
+    has_clean: bool = True
+    """If not, its objects are only labels for corrupted clouds, and can't be read."""
 
     def read_with(self, **settings: Any) -> Self:
         """With another `up` or `columns` for every object."""
@@ -107,6 +109,19 @@ class Dataset:
             given, own = (", ".join(list(names)[:5]) for names in (self.classes, classes))
             raise InputError(f"{self.name}: the model has none of its classes ({given}, ...). It has {own}, ...")
         return replace(self, items=known, left_out=[item for item in self.items if not renamed(item.label)])
+
+
+def content_hash(dataset: Dataset) -> str:
+    """Of the objects in their order, with their labels and how they are read. Names and folders don't count."""
+    whole = hashlib.sha256()
+    for item in dataset.items:
+        try:
+            packed = item.read()
+            content = f"{packed.digest} {packed.up or 'z'} {packed.columns}"
+        except InputError:
+            content = "unreadable"
+        whole.update(f"{plain_name(item.label)!a} {content}\n".encode())
+    return whole.hexdigest()
 
 
 def plain_name(name: str) -> str:
