@@ -38,6 +38,11 @@ def inlined(function: F) -> F:
     return cast(F, numba.njit(function, forceinline=True, **INTERNAL))
 
 
+def spliced(function: F) -> F:
+    """A part of a kernel, which is compiled only with it. That is quicker for one that calls large helpers."""
+    return cast(F, numba.njit(function, inline="always"))
+
+
 class _FirstCompilation(event.Listener):
     announced = False
 

@@ -35,7 +35,6 @@ class Stage(NamedTuple):
 class _PackedStage(NamedTuple):
     stage: Stage
     layers: PackedLayers
-    bias: Matrix
 
 
 class Chain:
@@ -56,7 +55,11 @@ class Chain:
         return _Compiled.apply(clouds, stages, backend is Backend.SURFACE, shares)
 
     def _pack(self, half: bool) -> list[_PackedStage]:
-        return [_PackedStage(s, PackedLayers(s.layers, half), as_matrix(s.last_bias)) for s in self._stages]
+        packed, signed = [], True
+        for stage in self._stages:
+            packed.append(_PackedStage(stage, PackedLayers(stage.layers, half, stage.last_bias, stage.rectified, signed)))
+            signed = not stage.rectified
+        return packed
 
 
 def _grouped(xyz: Matrix, features: Matrix, stage: Stage, start: float) -> tuple[Cloud, Matrix]:
@@ -83,12 +86,10 @@ class _Compiled(torch.autograd.Function):
 
         def run(i: int) -> None:
             xyz, features = positions[i], inputs[i]
-            for (stage, layers, bias), start in zip(stages, starts[i], strict=True):
+            for (stage, layers), start in zip(stages, starts[i], strict=True):
                 cloud, chosen = _grouped(xyz, features, stage, start)
                 done = Pass(cloud, layers, traced, cores)
-                xyz, features = cloud.centres, np.add(done.pooled, bias, done.pooled)
-                if stage.rectified:
-                    np.maximum(features, 0, out=features)
+                xyz, features = cloud.centres, done.pooled
                 if traced:
                     ctx.tapes[i].append((done, chosen))
             outputs[i] = features[0, : outputs.shape[1]]
@@ -104,11 +105,10 @@ class _Compiled(torch.autograd.Function):
 
         def run(i: int) -> None:
             d_xyz, d_features = np.zeros((1, 3), np.float32), upstream[i, None]
-            for (stage, *_), (done, chosen) in zip(ctx.stages[::-1], ctx.tapes[i][::-1], strict=True):
-                d_pooled = d_features * (done.pooled > 0) if stage.rectified else d_features
-                gradients = done.backward(d_pooled, stage.radius * ctx.of_surface)
+            for (stage, _), (done, chosen) in zip(ctx.stages[::-1], ctx.tapes[i][::-1], strict=True):
+                gradients = done.backward(d_features, stage.radius if ctx.of_surface else 0.0)
                 if stage.centres:
-                    np.add.at(gradients.xyz, chosen, gradients.centres + d_xyz)
+                    grouping.add_to_rows(gradients.centres + d_xyz, chosen, gradients.xyz)
                 d_xyz, d_features = gradients.xyz, gradients.features[: len(gradients.xyz)]
             d_clouds[i, :, :3], d_clouds[i, :, 3:] = d_xyz, d_features[:, : ctx.shape[2] - 3]
 

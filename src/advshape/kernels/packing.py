@@ -19,9 +19,9 @@ class PackCache(Generic[T]):
         self._entries: dict[bool, tuple[object, T]] = {}
 
     def get(self, weights: Sequence[Tensor], backend: Backend, pack: Callable[[bool], T]) -> T:
-        """`pack` is told whether to use 16-bit numbers."""
+        """`pack` is told whether it may use 16 bits or fewer."""
         half = backend.allows_16_bits and (HAS_BFLOAT16 or HAS_FIXED_POINT)
-        state = PackCache.generation, [(weight.data_ptr(), weight._version) for weight in weights]
+        state = PackCache.generation, [(weight.data_ptr(), weight._version, weight.requires_grad) for weight in weights]
         if half not in self._entries or self._entries[half][0] != state:
             self._entries[half] = state, pack(half)
         return self._entries[half][1]

@@ -10,18 +10,18 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from advshape.kernels.backend import Backend
+from advshape.kernels.cpu import eight_bit
 from advshape.kernels.cpu.ball_edge import EDGE_FULL, EDGE_START
 from advshape.kernels.cpu.matrices import TILE, Matrix, as_matrix, padded
 from advshape.kernels.cpu.pool_backward import (
     BackwardWeights,
-    InputGradients,
+    Learning,
     WeightGradients,
-    through_groups,
-    through_terms,
+    backward,
 )
-from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, Trace, forward
-from advshape.kernels.cpu.products import as_panels
-from advshape.kernels.cpu.vector_ir import WIDTH
+from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, InputGradients, Trace, forward
+from advshape.kernels.cpu.products import Panels, as_panels
+from advshape.kernels.cpu.vector_ir import HAS_BYTES, WIDTH
 from advshape.kernels.cuda import pooling
 from advshape.kernels.grouping import Groups, take
 from advshape.kernels.packing import PackCache
@@ -40,58 +40,82 @@ class Layers(NamedTuple):
 
 
 class PackedLayers:
-    """`Layers` rearranged for the compiled kernels."""
+    """`Layers` rearranged for the compiled kernels. With `half`, frozen ones get 8 bits if the CPU has them.
 
-    def __init__(self, layers: Layers, half: bool) -> None:
+    The kernels add `last_bias` to the maxima, and a ReLU if they are `rectified`. Features are `signed` unless they
+    come from a ReLU.
+    """
+
+    def __init__(
+        self, layers: Layers, half: bool, last_bias: Tensor | None = None, rectified: bool = False, signed: bool = True
+    ) -> None:
         self.layers, self.half = layers, half
+        self._in_bytes = half and HAS_BYTES and not any(weight.requires_grad for weight in layers)
+        products = layers.feature, layers.middle, layers.last
+        if self._in_bytes:
+            of_middle = eight_bit.importance(layers.last, eight_bit.balanced_importance(layers.last))
+            self._of_first = eight_bit.importance(layers.middle, of_middle)
+            self._of_features = eight_bit.importance(layers.feature, self._of_first)
+            importances = self._of_features, self._of_first, of_middle
+            panels: list[Panels] = [*map(eight_bit.as_panels, products, importances, (signed, False, False))]
+        else:
+            panels = [as_panels(weight, half) for weight in products]
         self.forward = ForwardWeights(
             position=as_matrix(layers.position.T),
-            feature=as_panels(layers.feature, half),
+            feature=panels[0],
             first_bias=as_matrix(layers.first_bias[None]),
-            middle=as_panels(layers.middle, half),
+            middle=panels[1],
             middle_bias=as_matrix(layers.middle_bias[None]),
-            last=as_panels(layers.last, half),
+            last=panels[2],
+            last_bias=as_matrix(torch.zeros(1, len(layers.last)) if last_bias is None else last_bias[None]),
+            floor=0.0 if rectified else -np.inf,
         )
 
     @cached_property
     def backward(self) -> BackwardWeights:
-        feature, middle = (as_panels(weight.T, self.half) for weight in (self.layers.feature, self.layers.middle))
-        return BackwardWeights(feature, middle, as_matrix(self.layers.last, self.half))
+        transposed = self.layers.feature.T, self.layers.middle.T
+        if self._in_bytes:
+            # A gradient grows with its channel's importance, so an error in it counts for that much less.
+            panels: list[Panels] = [
+                eight_bit.as_panels(weight, eight_bit.importance(weight, 1 / of_channels), signed=True)
+                for weight, of_channels in zip(transposed, (self._of_features, self._of_first), strict=True)
+            ]
+        else:
+            panels = [as_panels(weight, self.half) for weight in transposed]
+        last = as_matrix(self.layers.last, self.half)
+        return BackwardWeights(self.forward.position, panels[0], panels[1], last, self.forward.floor)
 
 
-_FROZEN = WeightGradients(*[np.zeros((0, 0), np.float32)] * len(Layers._fields))
+_WORD = np.dtype(f"u{WIDTH // 8}")
 
 
 class Pass:
     """One cloud's forward pass, with its groups shared among `cores`. Only a `traced` one can go backward."""
 
     def __init__(self, cloud: Cloud, packed: PackedLayers, traced: bool, cores: int) -> None:
-        (groups, size), weights, outputs = cloud.members.shape, packed.forward, padded(len(packed.layers.last))
-        self._cloud, self._packed, self.pooled = cloud, packed, np.empty((groups, outputs), np.float32)
-        words = (bias.shape[1] // WIDTH for bias in (weights.first_bias, weights.middle_bias))
-        active = (np.empty((groups * traced, size, count), f"u{WIDTH // 8}") for count in words)
-        self._trace, parts = Trace(np.empty_like(self.pooled), *active), max(1, min(cores, groups // 32))
-        self._cores = parts
-        for_each(lambda part: forward(cloud, weights, part, parts, self.pooled, self._trace), parts)
+        (groups, size), weights = cloud.members.shape, packed.forward
+        self._cloud, self._packed = cloud, packed
+        self.pooled = np.empty((groups, weights.last_bias.shape[1]), np.float32)
+        kept = groups if traced else 0
+        self._trace = Trace(
+            self.pooled,
+            np.empty(self.pooled.shape, np.float32),
+            np.empty((kept, weights.first_bias.shape[1] // WIDTH, size), _WORD),
+            np.empty((kept, weights.middle_bias.shape[1] // WIDTH, size), _WORD),
+        )
+        parts = max(1, min(cores, groups // 32))
+        for_each(lambda part: forward(cloud, weights, part, parts, self._trace), parts)
 
-    def backward(self, upstream: Matrix, radius: float, d_weights: WeightGradients = _FROZEN) -> InputGradients:
-        cloud, packed, (points, channels) = self._cloud, self._packed, self._cloud.features.shape
-        weights, halves = (cloud, packed.forward, packed.backward, d_weights), min(len(cloud.centres), 2)
-        d_xyz, d_centres = np.zeros((halves, points, 3), np.float32), np.zeros_like(cloud.centres)
-        d_inputs = InputGradients(d_xyz[0], np.zeros((points + TILE, channels), np.float32), d_centres)
-        if not upstream.any():
-            return d_inputs
-        d_centre_terms = np.empty((len(d_centres), packed.forward.position.shape[1]), np.float32)
-
-        def run(half: int) -> Matrix:
-            return through_groups(*weights, self._trace, upstream, radius, half, d_xyz[half], d_centres, d_centre_terms)
-
-        # The halves are summed apart also on one core, so that the rounding doesn't depend on the cores.
-        d_terms = for_each(run, halves) if self._cores > 1 and d_weights is _FROZEN else [*map(run, range(halves))]
-        if halves > 1:
-            d_terms[0] += d_terms[1]
-            d_xyz[0] += d_xyz[1]
-        through_terms(*weights, d_terms[0], d_centre_terms, d_inputs)
+    def backward(self, upstream: Matrix, radius: float, d_weights: WeightGradients | None = None) -> InputGradients:
+        cloud = self._cloud
+        points, channels = cloud.features.shape
+        d_inputs = InputGradients(
+            np.zeros((points, 3), np.float32),
+            np.empty((points + TILE, channels), np.float32),
+            np.zeros(cloud.centres.shape, np.float32),
+        )
+        learning = None if d_weights is None else Learning(self._packed.forward, d_weights)
+        backward(cloud, self._packed.backward, self._trace, upstream, radius, d_inputs, learning)
         return d_inputs
 
 
@@ -154,8 +178,8 @@ class _Compiled(torch.autograd.Function):
         layers, training, upstream = ctx.layers, any(ctx.needs_input_grad[5:]), as_matrix(d_pooled)
         gradients: list[Any] = [None] * len(upstream)
 
-        def run(chunk: range) -> WeightGradients:
-            sums = _zero_gradients(layers) if training else _FROZEN
+        def run(chunk: range) -> Any:
+            sums = _zero_gradients(layers) if training else None
             for i in chunk:
                 gradients[i] = ctx.passes[i].backward(upstream[i], ctx.radius, sums)
             return sums

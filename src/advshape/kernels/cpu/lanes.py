@@ -10,9 +10,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, lower_builtin, type_callable
 
-from advshape.compiled import inlined
 from advshape.kernels.cpu.vector_ir import (
     F32,
     FLOATS,
@@ -35,6 +34,22 @@ fma = operation(LANES, LANES, LANES, LANES)(emit_fma)
 @operation(LANES, LANES, LANES, LANES, LANES)
 def where_greater(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+
+@operation(LANES, LANES, LANES)
+def maximum(builder: Any, a: Any, b: Any) -> Any:
+    """`b` where either is NaN, as in `minimum`."""
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@operation(LANES, LANES, LANES)
+def minimum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+@operation(LANES, LANES)
+def absolute(builder: Any, a: Any) -> Any:
+    return call(builder, f"llvm.fabs.v{WIDTH}f32", FLOATS, a)
 
 
 def _as_bits(builder: Any, flags: Any) -> Any:
@@ -75,8 +90,11 @@ def total(builder: Any, a: Any) -> Any:
 
 
 def _define_operator(python_operator: Any, instruction: str) -> None:
-    apply = operation(LANES, LANES, LANES)(lambda builder, a, b: getattr(builder, instruction)(a, b))
-    overload(python_operator)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == LANES else None)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(*values)
+
+    type_callable(python_operator)(lambda context: lambda a, b: LANES if a == b == LANES else None)
+    lower_builtin(python_operator, LANES, LANES)(emit)
 
 
 _define_operator(operator.add, "fadd")
@@ -97,6 +115,16 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def load_bits(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """WIDTH words as they are, whatever they hold."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return read(builder, address_of(context, builder, matrix, values, F32), FLOATS)
+
+    return LANES(matrix, types.intp, types.intp), emit
+
+
+@intrinsic
 def store(typing: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
     """matrix[row, column : column + WIDTH] = lanes"""
 
@@ -108,8 +136,3 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
         builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=2)
 
     return types.none(matrix, types.intp, types.intp, LANES), emit
-
-
-@inlined
-def maximum(a: Any, b: Any) -> Any:
-    return where_greater(a, b, a, b)

@@ -11,12 +11,13 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 from torch import Tensor
 
-from advshape.compiled import helper, inlined, kernel
+from advshape.compiled import helper, inlined
 from advshape.kernels.cpu.lanes import load, nonzero_bits, store
 from advshape.kernels.cpu.vector_ir import HAS_BFLOAT16, WIDTH
 
 Matrix = NDArray[Any]
 BLOCK, TILE, ROWS = 64, 4, 32
+_CACHE_LINE = 64
 
 
 def padded(size: int, multiple: int = BLOCK) -> int:
@@ -33,30 +34,59 @@ def as_matrix(values: Tensor, half: bool = False) -> Matrix:
     return values.contiguous().view(torch.int32 if bfloat16 else torch.float32).numpy()
 
 
-@kernel
-def scratch(rows: int, columns: int, like: Matrix) -> Matrix:
-    """Zeros with room for whole tiles, starting on a cache line; in bfloat16 if `like` is."""
-    words = columns // 2 if HAS_BFLOAT16 and like.dtype.kind == "i" else columns
-    size = (rows + TILE) * words
-    memory = np.zeros(size + 16, like.dtype if HAS_BFLOAT16 else np.float32)
-    start = -np.int64(memory.ctypes.data) % 64 // 4
-    return memory[start : start + size].reshape(rows + TILE, words)
+def aligned(values: Matrix) -> Matrix:
+    """A copy that starts on a cache line, as PyTorch's memory does and NumPy's need not."""
+    return torch.from_numpy(values).clone(memory_format=torch.contiguous_format).numpy()
 
 
-@intrinsic(prefer_literal=True)
-def on_stack(typing: Any, kind: Any, rows: Any, columns: Any) -> Any:
-    """An uninitialised matrix of constant size, for helpers, which can't allocate."""
-    result, shape = types.Array(kind.dtype, 2, "C"), (rows.literal_value, columns.literal_value)
+def _matrix(context: Any, builder: Any, kind: Any, memory: Any, shape: Any, owner: Any = None) -> Any:
+    matrix, element = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
+    size = cgutils.intp_t(context.get_abi_sizeof(element))
+    start, strides = builder.bitcast(memory, element.as_pointer()), [builder.mul(shape[1], size), size]
+    context.populate_array(matrix, data=start, shape=list(shape), strides=strides, itemsize=size, meminfo=owner)
+    return matrix._getvalue()
+
+
+def _zeros(context: Any, builder: Any, signature: Any, shape: Any) -> Any:
+    size = builder.mul(builder.mul(*shape), cgutils.intp_t(signature.return_type.dtype.bitwidth // 8))
+    owner = context.nrt.meminfo_alloc_aligned(builder, size, _CACHE_LINE)
+    memory = context.nrt.meminfo_data(builder, owner)
+    cgutils.memset(builder, memory, size, 0)
+    return _matrix(context, builder, signature.return_type, memory, shape, owner)
+
+
+@intrinsic
+def zeros(typing: Any, kind: Any, rows: Any, columns: Any) -> Any:
+    """A matrix that starts on a cache line. Unlike `np.zeros`, this takes no time to compile."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        element, matrix = context.get_data_type(kind.dtype), context.make_array(result)(context, builder)
-        memory, size = cgutils.alloca_once(builder, element, shape[0] * shape[1]), context.get_abi_sizeof(element)
-        memory.align = 64
-        sizes, strides = ([cgutils.intp_t(n) for n in pair] for pair in (shape, (shape[1] * size, size)))
-        context.populate_array(matrix, data=memory, shape=sizes, strides=strides, itemsize=size, meminfo=None)
-        return matrix._getvalue()
+        return _zeros(context, builder, signature, values[1:])
 
-    return result(kind, rows, columns), emit
+    return types.Array(kind.dtype, 2, "C")(kind, types.intp, types.intp), emit
+
+
+@intrinsic
+def scratch(typing: Any, rows: Any, columns: Any, like: Any) -> Any:
+    """`zeros` with room for whole tiles: in bfloat16 if the weights `like` are, and otherwise in float32."""
+    is_half = HAS_BFLOAT16 and isinstance(like, types.Array) and like.dtype == types.int32
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words = builder.sdiv(values[1], cgutils.intp_t(2 if is_half else 1))
+        return _zeros(context, builder, signature, (builder.add(values[0], cgutils.intp_t(TILE)), words))
+
+    return types.Array(types.int32 if is_half else types.float32, 2, "C")(types.intp, types.intp, like), emit
+
+
+@intrinsic
+def on_stack(typing: Any, kind: Any, rows: Any, columns: Any) -> Any:
+    """A small, uninitialised matrix for helpers, which can't allocate. Not for use inside a loop."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        memory = builder.alloca(context.get_data_type(kind.dtype), builder.mul(*values[1:]))
+        memory.align = _CACHE_LINE
+        return _matrix(context, builder, signature.return_type, memory, values[1:])
+
+    return types.Array(kind.dtype, 2, "C")(kind, types.intp, types.intp), emit
 
 
 @inlined

@@ -1,93 +1,103 @@
 """The pooled MLP's backward pass. Only members that won a maximum get gradient, so only they are visited."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from advshape.compiled import helper, inlined, kernel
 from advshape.kernels.cpu.ball_edge import slide_along_ball
-from advshape.kernels.cpu.lanes import fma, load, splat, store, total, where_set
-from advshape.kernels.cpu.matrices import Matrix, copy_rows, scratch
-from advshape.kernels.cpu.pool_forward import (
-    Cloud,
-    ForwardWeights,
-    Trace,
-    first_layer,
-    point_terms,
-)
-from advshape.kernels.cpu.products import add_outer_products, dense_layer
+from advshape.kernels.cpu.lanes import fma, greater_bits, load, lowest_bit, nonzero_bits, splat, store, total, where_set
+from advshape.kernels.cpu.matrices import BLOCK, Matrix, copy_rows, scratch, zeros
+from advshape.kernels.cpu.pool_forward import Cloud, ForwardWeights, InputGradients, Trace, first_layer, point_terms
+from advshape.kernels.cpu.products import Panels, add_outer_products, dense_layer
 from advshape.kernels.cpu.vector_ir import WIDTH
 
-_CHANNELS, _ROWS, _MEMBERS, _POINTS, _ROW_OF_MEMBER, _LISTS = range(6)
+_WON, _ROW_OF_MEMBER, _MEMBERS, _POINTS, _LISTS = range(5)
 
 
 class BackwardWeights(NamedTuple):
-    """`feature` and `middle` are panels of the transposed weights; `last` is a matrix of [outputs, inputs]."""
+    """`feature` and `middle` are of the transposed weights; `last` is a matrix of [outputs, inputs]."""
 
+    position: Matrix
+    feature: Panels
+    middle: Panels
+    last: Matrix
+    floor: float
+
+
+class WeightGradients(NamedTuple):
+    """Sums that the kernel adds to. `position` is [3, outputs] and the other weights are [outputs, inputs]."""
+
+    position: Matrix
     feature: Matrix
+    first_bias: Matrix
     middle: Matrix
+    middle_bias: Matrix
     last: Matrix
 
 
-class InputGradients(NamedTuple):
-    """`features` has room for whole tiles."""
+class Learning(NamedTuple):
+    """In training, the winners' activations are computed again from `weights`."""
 
-    xyz: Matrix
-    features: Matrix
-    centres: Matrix
-
-
-WeightGradients = ForwardWeights
-"""Sums that the kernels add to, as plain matrices; all are empty when the weights are frozen."""
-
-
-@helper
-def _find_winners(upstream: Matrix, winners: Matrix, members: Matrix, lists: Matrix) -> tuple[int, int]:
-    """Fill `lists` with the live channels, each one's row, and each row's member and point. Returns both counts.
-
-    Written without branches: whether a channel is live is too random to predict.
-    """
-    channels, rows, points, row_of_member = lists[_CHANNELS], lists[_ROWS], lists[_POINTS], lists[_ROW_OF_MEMBER]
-    live = count = 0
-    for channel in range(len(upstream)):
-        channels[live] = channel
-        live += upstream[channel] != 0
-    for member in range(len(members)):
-        row_of_member[member] = 0
-    for item in range(live):
-        row_of_member[int(winners[channels[item]])] = 1
-    for member in range(len(members)):
-        won = row_of_member[member]
-        points[count], lists[_MEMBERS, count], row_of_member[member] = members[member], member, count
-        count += won
-    for item in range(live):
-        rows[item] = row_of_member[int(winners[channels[item]])]
-    return live, count
-
-
-@helper
-def _add_scaled_rows(
-    scales: Matrix, channels: Matrix, live: int, source: Matrix, source_rows: Matrix, out: Matrix, out_rows: Matrix
-) -> None:
-    """The sparse stand-in for a product with the last layer."""
-    for item in range(live):
-        scale, origin, row = splat(scales[channels[item]]), source_rows[item], out_rows[item]
-        for column in range(0, out.shape[1], WIDTH):
-            store(out, row, column, fma(scale, load(source, origin, column), load(out, row, column)))
+    weights: ForwardWeights
+    gradients: WeightGradients
 
 
 @inlined
-def _through_relu(gradient: Matrix, row: int, column: int, active: Matrix, members: Matrix) -> Any:
-    return where_set(active[members[row], column // WIDTH], load(gradient, row, column))
+def _live_channels(upstream: Matrix, pooled: Matrix, floor: float, group: int, start: int) -> np.uint64:
+    """Bit i is set where channel `start + i` has a gradient to pass on."""
+    bits = np.uint64(0)
+    for offset in range(0, BLOCK, WIDTH):
+        passed = greater_bits(load(pooled, group, start + offset), splat(floor))
+        bits |= (passed & nonzero_bits(load(upstream, group, start + offset))) << np.uint64(offset)
+    return bits
+
+
+@inlined
+def _add_scaled_row(scale: float, source: Matrix, origin: int, out: Matrix, row: int) -> None:
+    column = 0
+    while column < out.shape[1]:
+        for offset in range(0, BLOCK, WIDTH):
+            at = column + offset
+            store(out, row, at, fma(splat(scale), load(source, origin, at), load(out, row, at)))
+        column += BLOCK
 
 
 @helper
-def _move_through_relu(gradient: Matrix, count: int, active: Matrix, members: Matrix, out: Matrix) -> None:
-    """Leaves `gradient` at zero for the next group."""
-    for row in range(count):
-        for column in range(0, gradient.shape[1], WIDTH):
-            store(out, row, column, _through_relu(gradient, row, column, active, members))
-            store(gradient, row, column, splat(0))
+def _through_last(
+    upstream: Matrix, trace: Trace, group: int, last: Matrix, floor: float, sums: Matrix, lists: Matrix
+) -> None:
+    """The sparse stand-in for a product with the last layer: a row of `sums` for each member. Marks who won."""
+    scales, winners, won = upstream[group], trace.winners[group], lists[_WON]
+    for start in range(0, upstream.shape[1], BLOCK):
+        live = _live_channels(upstream, trace.pooled, floor, group, start)
+        while live:
+            channel = np.uint64(start + lowest_bit(live))
+            member = np.uint64(np.int64(winners[channel]))
+            won[member] = 1
+            _add_scaled_row(scales[channel], last, channel, sums, member)
+            live &= live - np.uint64(1)
+
+
+@helper
+def _list_winners(members: Matrix, size: int, lists: Matrix) -> int:
+    """Give each winner a row, and clear its mark. Without branches: who won is too random to predict."""
+    count = 0
+    for member in range(size):
+        lists[_POINTS, count], lists[_MEMBERS, count], lists[_ROW_OF_MEMBER, member] = members[member], member, count
+        count += lists[_WON, member]
+        lists[_WON, member] = 0
+    return count
+
+
+@helper
+def _move_through_relu(sums: Matrix, count: int, active: Matrix, members: Matrix, out: Matrix) -> None:
+    """Leaves `sums` at zero for the next group."""
+    for word in range(len(active)):
+        for row in range(count):
+            member, column = np.uint64(members[row]), word * WIDTH
+            store(out, row, column, where_set(active[word, member], load(sums, member, column)))
+            store(sums, member, column, splat(0))
 
 
 @helper
@@ -95,15 +105,49 @@ def _scatter_through_relu(
     gradient: Matrix, count: int, active: Matrix, lists: Matrix, d_terms: Matrix, d_centre_terms: Matrix, group: int
 ) -> None:
     """Each row goes to its point's term, and their sum is taken from the centre's."""
-    members, points = lists[_MEMBERS], lists[_POINTS]
-    for column in range(0, gradient.shape[1], WIDTH):
-        sums = splat(0)
+    for word in range(len(active)):
+        sums, column = splat(0), word * WIDTH
         for row in range(count):
-            passed = _through_relu(gradient, row, column, active, members)
+            point = lists[_POINTS, row]
+            passed = where_set(active[word, np.uint64(lists[_MEMBERS, row])], load(gradient, row, column))
             store(gradient, row, column, passed)
-            store(d_terms, points[row], column, load(d_terms, points[row], column) + passed)
+            store(d_terms, point, column, load(d_terms, point, column) + passed)
             sums = sums - passed
         store(d_centre_terms, group, column, sums)
+
+
+@helper
+def _through_position(d_terms: Matrix, position: Matrix, d_xyz: Matrix) -> None:
+    for point in range(len(d_xyz)):
+        x = y = z = splat(0)
+        for column in range(0, position.shape[1], WIDTH):
+            term = load(d_terms, point, column)
+            x = fma(term, load(position, 0, column), x)
+            y = fma(term, load(position, 1, column), y)
+            z = fma(term, load(position, 2, column), z)
+        d_xyz[point, 0] += total(x)
+        d_xyz[point, 1] += total(y)
+        d_xyz[point, 2] += total(z)
+
+
+@helper
+def _add_last_gradient(
+    upstream: Matrix, trace: Trace, group: int, floor: float, middle: Matrix, rows: Matrix, d_last: Matrix
+) -> None:
+    for start in range(0, upstream.shape[1], BLOCK):
+        live = _live_channels(upstream, trace.pooled, floor, group, start)
+        while live:
+            channel = start + lowest_bit(live)
+            row = rows[np.int64(trace.winners[group, channel])]
+            _add_scaled_row(upstream[group, channel], middle, row, d_last, channel)
+            live &= live - np.uint64(1)
+
+
+@helper
+def _add_position_gradient(d_terms: Matrix, xyz: Matrix, d_position: Matrix) -> None:
+    for point in range(len(xyz)):
+        for axis in range(3):
+            _add_scaled_row(xyz[point, axis], d_terms, point, d_position, axis)
 
 
 @helper
@@ -115,81 +159,52 @@ def _add_row_sum(rows: Matrix, count: int, out: Matrix) -> None:
         store(out, 0, column, sums)
 
 
-@helper
-def _through_position(d_terms: Matrix, xyz: Matrix, position: Matrix, d_xyz: Matrix, d_position: Matrix) -> None:
-    for point in range(len(xyz)):
-        for axis in range(3):
-            sums = splat(0)
-            for column in range(0, position.shape[1], WIDTH):
-                term = load(d_terms, point, column)
-                sums = fma(term, load(position, axis, column), sums)
-                if len(d_position):
-                    store(d_position, axis, column, fma(splat(xyz[point, axis]), term, load(d_position, axis, column)))
-            d_xyz[point, axis] += total(sums)
-
-
 @kernel
-def through_groups(
+def backward(
     cloud: Cloud,
-    weights: ForwardWeights,
     transposed: BackwardWeights,
-    d_weights: WeightGradients,
     trace: Trace,
     upstream: Matrix,
     radius: float,
-    half: int,
-    d_xyz: Matrix,
-    d_centres: Matrix,
-    d_centre_terms: Matrix,
-) -> Matrix:
-    """The gradient of the points' terms, from the even or the odd groups. A `radius` turns on `slide_along_ball`."""
-    (groups, size), points, training = cloud.members.shape, len(cloud.xyz), len(d_weights.last) > 0
-    floats, operands = weights.position, weights.middle
-    width, middle_width = floats.shape[1], weights.middle_bias.shape[1]
-    terms = point_terms(cloud, weights) if training else floats
-    first, d_first = scratch(size, width, operands), scratch(size, width, floats)
-    middle, d_middle = scratch(size, middle_width, operands), scratch(size, middle_width, operands)
-    sums, widened = scratch(size, middle_width, floats), scratch(size, middle_width, floats)
-    d_terms, no_bias = scratch(points, width, floats), np.zeros((1, width), np.float32)
-    lists = np.zeros((_LISTS, max(size, upstream.shape[1]) + 1), np.int64)
-    channels, rows, winning_points = lists[_CHANNELS], lists[_ROWS], lists[_POINTS]
+    d_inputs: InputGradients,
+    learning: Learning | None,
+) -> None:
+    """Adds to the gradients of positions and weights, and fills the features'. A `radius` asks to `slide_along_ball`."""
+    (groups, size), (points, inputs), position = cloud.members.shape, cloud.features.shape, transposed.position
+    width, middle_width = position.shape[1], trace.middle_active.shape[1] * WIDTH
+    sums, d_middle = scratch(size, middle_width, position), scratch(size, middle_width, transposed.middle)
+    d_first, d_terms = scratch(size, width, position), scratch(points, width, position)
+    d_centre_terms, no_bias = scratch(groups, width, position), zeros(np.float32, 1, width)
+    lists = zeros(np.int64, _LISTS, size + 1)
+    if learning is not None:
+        weights, d_weights = learning
+        terms, widened = point_terms(cloud, weights), scratch(size, middle_width, position)
+        first, middle = scratch(size, width, weights.middle), scratch(size, middle_width, weights.last)
 
-    for group in range(half, groups, 2):
-        live, count = _find_winners(upstream[group], trace.winners[group], cloud.members[group], lists)
-        _add_scaled_rows(upstream[group], channels, live, transposed.last, channels, sums, rows)
+    for group in range(groups):
+        _through_last(upstream, trace, group, transposed.last, transposed.floor, sums, lists)
+        count = _list_winners(cloud.members[group], cloud.counts[group], lists)
         _move_through_relu(sums, count, trace.middle_active[group], lists[_MEMBERS], d_middle)
         dense_layer(d_middle, count, transposed.middle, no_bias, -np.inf, d_first)
         _scatter_through_relu(d_first, count, trace.first_active[group], lists, d_terms, d_centre_terms, group)
         if radius:
-            slide_along_ball(cloud, group, radius, winning_points[:count], d_first, floats, d_xyz, d_centres)
-        if training:
-            first_layer(terms, winning_points, count, cloud.centres, group, floats, first)
+            slide_along_ball(cloud, group, radius, lists[_POINTS], count, d_first, position, d_inputs)
+        if learning is not None:
+            first_layer(terms, lists[_POINTS], count, cloud.centres, group, position, first)
             dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
-            _add_scaled_rows(upstream[group], channels, live, middle, rows, d_weights.last, channels)
+            _add_last_gradient(upstream, trace, group, weights.floor, middle, lists[_ROW_OF_MEMBER], d_weights.last)
             copy_rows(d_middle, count, middle_width, widened)
             add_outer_products(widened, first, count, d_weights.middle)
             _add_row_sum(widened, count, d_weights.middle_bias)
-    return d_terms
 
-
-@kernel
-def through_terms(
-    cloud: Cloud,
-    weights: ForwardWeights,
-    transposed: BackwardWeights,
-    d_weights: WeightGradients,
-    d_terms: Matrix,
-    d_centre_terms: Matrix,
-    d_inputs: InputGradients,
-) -> None:
-    """From the first layer's terms to its inputs and weights."""
-    (points, inputs), width, floats = cloud.features.shape, d_terms.shape[1], weights.position
-    _through_position(d_terms, cloud.xyz, floats, d_inputs.xyz, d_weights.position)
-    _through_position(d_centre_terms, cloud.centres, floats, d_inputs.centres, d_weights.position)
+    _through_position(d_terms, position, d_inputs.xyz)
+    _through_position(d_centre_terms, position, d_inputs.centres)
     if inputs:
-        rounded = scratch(points, width, weights.middle)
-        copy_rows(d_terms, points, width, rounded)
-        dense_layer(rounded, points, transposed.feature, np.zeros((1, inputs), np.float32), -np.inf, d_inputs.features)
-    if len(d_weights.last):
+        operands = scratch(points, width, transposed.feature)
+        copy_rows(d_terms, points, width, operands)
+        dense_layer(operands, points, transposed.feature, zeros(np.float32, 1, inputs), -np.inf, d_inputs.features)
+    if learning is not None:
+        _add_position_gradient(d_terms, cloud.xyz, d_weights.position)
+        _add_position_gradient(d_centre_terms, cloud.centres, d_weights.position)
         add_outer_products(d_terms, cloud.features, points, d_weights.feature)
         _add_row_sum(d_terms, points, d_weights.first_bias)

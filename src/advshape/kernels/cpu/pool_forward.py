@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from advshape.compiled import helper, inlined, kernel
+from advshape.compiled import helper, inlined, kernel, spliced
 from advshape.kernels.cpu.lanes import fma, greater_bits, load, maximum, splat, store
 from advshape.kernels.cpu.matrices import ROWS, TILE, Matrix, copy_rows, scratch
-from advshape.kernels.cpu.products import dense_layer, pooled_layer
+from advshape.kernels.cpu.products import Panels, dense_layer, pooled_layer
 from advshape.kernels.cpu.vector_ir import WIDTH
 
 
@@ -23,25 +23,37 @@ class Cloud(NamedTuple):
     counts: Matrix
 
 
+class InputGradients(NamedTuple):
+    """Of a `Cloud`. `features` has room for whole tiles."""
+
+    xyz: Matrix
+    features: Matrix
+    centres: Matrix
+
+
 class ForwardWeights(NamedTuple):
-    """Biases are [1, outputs] and `position` is [3, outputs], in float32. The rest are panels."""
+    """Biases are [1, outputs] and `position` is [3, outputs], in float32."""
 
     position: Matrix
-    feature: Matrix
+    feature: Panels
     first_bias: Matrix
-    middle: Matrix
+    middle: Panels
     middle_bias: Matrix
-    last: Matrix
+    last: Panels
+    last_bias: Matrix
+    floor: float
+    """Of the maxima: 0 for a ReLU, or minus infinity."""
 
 
 class Trace(NamedTuple):
-    """What the backward pass needs."""
+    """The result, [groups, outputs], and what the backward pass needs."""
 
+    pooled: Matrix
     winners: Matrix
     """[groups, outputs]: the member that gave each maximum."""
     first_active: Matrix
     middle_active: Matrix
-    """[groups, members, words] with a bit for each unit that its ReLU let through; empty if no gradient is wanted."""
+    """[groups, words, members] with a bit for each unit that its ReLU let through; empty if no gradient is wanted."""
 
 
 @inlined
@@ -51,17 +63,25 @@ def position_term(xyz: Matrix, point: int, position: Matrix, column: int) -> Any
     return fma(splat(xyz[point, 2]), load(position, 2, column), term)
 
 
-@kernel
+@helper
+def add_positions(xyz: Matrix, position: Matrix, source: Matrix, stride: int, terms: Matrix) -> None:
+    """Each point's term is that of its position, plus row `stride * point` of `source`."""
+    for column in range(0, position.shape[1], WIDTH):
+        for point in range(len(xyz)):
+            term = position_term(xyz, point, position, column)
+            store(terms, point, column, load(source, stride * point, column) + term)
+
+
+@spliced
 def point_terms(cloud: Cloud, weights: ForwardWeights) -> Matrix:
     """The first layer's [points, outputs] before any centre is subtracted."""
-    points, inputs, outputs = len(cloud.xyz), cloud.features.shape[1], weights.position.shape[1]
-    features, terms = scratch(points, inputs, weights.middle), scratch(points, outputs, weights.position)
-    copy_rows(cloud.features, points, inputs, features)
-    dense_layer(features, points, weights.feature, weights.first_bias, -np.inf, terms)
-    for point in range(points):
-        for column in range(0, outputs, WIDTH):
-            term = position_term(cloud.xyz, point, weights.position, column)
-            store(terms, point, column, load(terms, point, column) + term)
+    points, inputs = cloud.features.shape
+    terms = scratch(points, weights.position.shape[1], weights.position)
+    if inputs:
+        features = scratch(points, inputs, weights.feature)
+        copy_rows(cloud.features, points, inputs, features)
+        dense_layer(features, points, weights.feature, weights.first_bias, -np.inf, terms)
+    add_positions(cloud.xyz, weights.position, terms if inputs else weights.first_bias, 1 if inputs else 0, terms)
     return terms
 
 
@@ -72,29 +92,36 @@ def first_layer(
     """Activations of the first `count` of `points`; the last is repeated to fill the final tile."""
     for column in range(0, position.shape[1], WIDTH):
         centre = position_term(centres, group, position, column)
+        active = splat(0)
         for row in range(-(-count // TILE) * TILE):
-            store(out, row, column, maximum(load(terms, points[min(row, count - 1)], column) - centre, splat(0)))
+            if row < count:
+                active = maximum(load(terms, points[row], column) - centre, splat(0))
+            store(out, row, column, active)
 
 
 @helper
-def _note_active(rows: Matrix, count: int, active: Matrix) -> None:
-    for row in range(count):
-        for word in range(active.shape[1]):
-            active[row, word] = greater_bits(load(rows, row, word * WIDTH), splat(0))
+def _note_active(rows: Matrix, count: int, active: Matrix, group: int) -> None:
+    for word in range(active.shape[1]):
+        for row in range(count):
+            active[group, word, row] = greater_bits(load(rows, row, word * WIDTH), splat(0))
 
 
 @kernel
-def forward(cloud: Cloud, weights: ForwardWeights, part: int, parts: int, pooled: Matrix, trace: Trace) -> None:
-    """Fill one of `parts` of `pooled` [groups, outputs] and of `trace`."""
-    terms, size = point_terms(cloud, weights), cloud.members.shape[1]
+def forward(cloud: Cloud, weights: ForwardWeights, part: int, parts: int, trace: Trace) -> None:
+    """Fill one of `parts` of `trace`."""
+    terms, size, pooled = point_terms(cloud, weights), cloud.members.shape[1], trace.pooled
     first = scratch(size, weights.first_bias.shape[1], weights.middle)
-    middle = scratch(size, weights.middle_bias.shape[1], weights.middle)
+    middle = scratch(size, weights.middle_bias.shape[1], weights.last)
     spare = scratch(ROWS, pooled.shape[1], weights.position)
     for group in range(part, len(cloud.centres), parts):
         count = cloud.counts[group]
         first_layer(terms, cloud.members[group], count, cloud.centres, group, weights.position, first)
-        dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
-        pooled_layer(middle, count, weights.last, spare, group, pooled, trace.winners)
         if len(trace.first_active):
-            _note_active(first, count, trace.first_active[group])
-            _note_active(middle, count, trace.middle_active[group])
+            _note_active(first, count, trace.first_active, group)
+        dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
+        if len(trace.middle_active):
+            _note_active(middle, count, trace.middle_active, group)
+        pooled_layer(middle, count, weights.last, spare, group, pooled, trace.winners)
+        for column in range(0, pooled.shape[1], WIDTH):
+            shifted = load(pooled, group, column) + load(weights.last_bias, 0, column)
+            store(pooled, group, column, maximum(splat(weights.floor), shifted))

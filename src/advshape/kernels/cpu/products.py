@@ -1,16 +1,36 @@
-"""Matrix products, in the form that suits this CPU."""
+"""Matrix products, in the form that suits this CPU and the weights' number format."""
+
+from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 from numpy.typing import NDArray
 
-from advshape.compiled import helper, kernel
-from advshape.kernels.cpu import skipping, tiled
+from advshape.compiled import INTERNAL, helper, kernel
+from advshape.kernels.cpu import eight_bit, skipping, tiled
 from advshape.kernels.cpu.lanes import fma, load, splat, store
 from advshape.kernels.cpu.matrices import TILE, Matrix
 from advshape.kernels.cpu.vector_ir import HAS_BFLOAT16, WIDTH
 
 _layers = tiled if HAS_BFLOAT16 else skipping
-as_panels, dense_layer, pooled_layer = _layers.as_panels, _layers.dense_layer, _layers.pooled_layer
+as_panels = _layers.as_panels
+Panels = Matrix | eight_bit.BytePanels
+
+
+def _by_panels(name: str) -> Any:
+    """A Numba function that is the one of that name in the module that made its panels."""
+
+    def function(*arguments: Any) -> None: ...
+
+    def choose(*kinds: Any) -> Any:
+        return getattr(_layers if isinstance(kinds[2], types.Array) else eight_bit, name).py_func
+
+    overload(function, jit_options=INTERNAL, strict=False)(choose)
+    return function
+
+
+dense_layer, pooled_layer = _by_panels("dense_layer"), _by_panels("pooled_layer")
 
 
 @kernel

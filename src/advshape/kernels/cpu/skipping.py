@@ -14,7 +14,7 @@ from torch import Tensor
 
 from advshape.compiled import INTERNAL, helper
 from advshape.kernels.cpu import skipping_fixed, skipping_float
-from advshape.kernels.cpu.lanes import load, maximum, splat, store
+from advshape.kernels.cpu.lanes import splat, store
 from advshape.kernels.cpu.matrices import BLOCK, ROWS, Matrix
 from advshape.kernels.cpu.vector_ir import HAS_FIXED_POINT, WIDTH
 
@@ -46,13 +46,8 @@ _dense_batch, _pooled_batch = _by_number_format("dense_batch"), _by_number_forma
 @helper
 def dense_layer(rows: Matrix, count: int, panels: Matrix, bias: Matrix, floor: float, out: Matrix) -> None:
     """out[:count] = max(rows @ weight.T + bias, floor); bias is [1, outputs]."""
-    if rows.shape[1]:
-        for first in range(0, count, ROWS):
-            _dense_batch(panels, rows[first:], min(count - first, ROWS), bias, floor, out[first:])
-        return
-    for row in range(count):
-        for column in range(0, bias.shape[1], WIDTH):
-            store(out, row, column, maximum(load(bias, 0, column), splat(floor)))
+    for first in range(0, count, ROWS):
+        _dense_batch(panels, rows[first:], min(count - first, ROWS), bias, floor, out[first:])
 
 
 @helper

@@ -17,11 +17,10 @@ from advshape.kernels.cpu.fixed_point import (
     fixed_add,
     fixed_fma,
     high_halves,
-    load_bits,
     low_halves,
     where_fixed_greater,
 )
-from advshape.kernels.cpu.lanes import fma, load, lowest_bit, maximum, splat, store, total, where_greater
+from advshape.kernels.cpu.lanes import fma, load, load_bits, lowest_bit, maximum, splat, store, total, where_greater
 from advshape.kernels.cpu.matrices import BLOCK, ROWS, Matrix, nonzero_in_block, on_stack
 from advshape.kernels.cpu.vector_ir import WIDTH
 

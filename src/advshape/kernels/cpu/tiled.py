@@ -14,17 +14,17 @@ from advshape.compiled import helper, inlined
 from advshape.kernels.cpu.lanes import load, maximum, splat, store, where_greater
 from advshape.kernels.cpu.matrices import BLOCK, TILE, Matrix, as_matrix
 from advshape.kernels.cpu.vector_ir import (
+    F32,
     FLOATS,
     LANES,
     PAIRS,
     WIDTH,
     BFloat,
     address_of,
-    call,
+    by_register,
     emit_fma,
     read,
     repeat,
-    shuffle,
 )
 
 
@@ -36,13 +36,9 @@ def as_panels(weight: Tensor, half: bool) -> Matrix:
 
 def _dot_pairs(builder: Any, sums: Any, left: Any, right: Any) -> Any:
     """sums + left · right for each pair of bfloat16 values, in four 512-bit instructions."""
-    parts = []
-    for start in range(0, WIDTH, 16):
-        part, *pairs = (shuffle(builder, v, v, list(range(start, start + 16))) for v in (sums, left, right))
-        halves = [builder.bitcast(pair, ir.VectorType(BFloat(), 32)) for pair in pairs]
-        parts.append(call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", part.type, part, *halves))
-    low, high = (shuffle(builder, parts[i], parts[i + 1], list(range(32))) for i in (0, 2))
-    return shuffle(builder, low, high, list(range(64)))
+    floats, halves = ir.VectorType(F32, 16), ir.VectorType(BFloat(), 32)
+    name = "llvm.x86.avx512bf16.dpbf16ps.512"
+    return by_register(builder, name, floats, [floats, halves, halves], sums, left, right)
 
 
 @intrinsic

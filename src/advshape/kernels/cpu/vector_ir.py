@@ -12,6 +12,8 @@ from numba.extending import intrinsic, models, register_model
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 HAS_BFLOAT16 = "+avx512bf16" in _FEATURES
 HAS_FIXED_POINT = "+avx2" in _FEATURES and not HAS_BFLOAT16
+HAS_BYTES = "+avx2" in _FEATURES
+HAS_VNNI = "+avx512vnni" in _FEATURES or "+avxvnni" in _FEATURES
 WIDTH = 64 if HAS_BFLOAT16 else 16
 
 
@@ -28,6 +30,7 @@ class BFloat(ir.Type):
 
 F32, I32 = ir.FloatType(), ir.IntType(32)
 FLOATS, PAIRS, HALVES = (ir.VectorType(element, WIDTH) for element in (F32, I32, BFloat()))
+SHORTS = ir.VectorType(ir.IntType(16), 2 * WIDTH)
 
 
 class _LanesType(types.Type):
@@ -51,6 +54,20 @@ def shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
 def repeat(builder: Any, scalar: Any) -> Any:
     single = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, 1), ir.Undefined), scalar, I32(0))
     return shuffle(builder, single, single, [0] * WIDTH)
+
+
+def by_register(builder: Any, name: str, returns: Any, takes: list[Any], *vectors: Any) -> Any:
+    """An instruction on each register of the vectors, whose bits it `takes` as those types. `returns` is its own."""
+    lanes = [builder.bitcast(vector, FLOATS) for vector in vectors]
+    size = 16 if name.endswith(".512") else 8
+    parts = []
+    for start in range(0, WIDTH, size):
+        registers = (shuffle(builder, whole, whole, list(range(start, start + size))) for whole in lanes)
+        parts.append(call(builder, name, returns, *map(builder.bitcast, registers, takes)))
+    while len(parts) > 1:
+        picks = list(range(2 * parts[0].type.count))
+        parts = [shuffle(builder, low, high, picks) for low, high in zip(parts[::2], parts[1::2], strict=True)]
+    return builder.bitcast(parts[0], FLOATS)
 
 
 def address_of(context: Any, builder: Any, kind: Any, place: Any, element: Any) -> Any:
