@@ -19,7 +19,7 @@ INTERNAL: dict[str, Any] = {
 
 def kernel(function: F) -> F:
     """Compile on first use, and cache on disk if there is a place to write. The call releases the GIL."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     with suppress(RuntimeError):  # A read-only install with no home.
         compiled.enable_caching()
     return cast(F, compiled)

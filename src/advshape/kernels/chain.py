@@ -14,11 +14,13 @@ from torch.autograd.function import once_differentiable
 
 from advshape.kernels.backend import Backend
 from advshape.kernels.cpu import grouping
-from advshape.kernels.cpu.matrices import Matrix, as_matrix
+from advshape.kernels.cpu.matrices import Matrix, in_blocks
 from advshape.kernels.cpu.pool_forward import Cloud
 from advshape.kernels.packing import PackCache
 from advshape.kernels.pooled_mlp import Layers, PackedLayers, Pass
 from advshape.kernels.threads import core_count, for_each
+
+_ORIGIN = np.zeros((1, 3), np.float32)
 
 
 class Stage(NamedTuple):
@@ -57,21 +59,22 @@ class Chain:
     def _pack(self, half: bool) -> list[_PackedStage]:
         packed, signed = [], True
         for stage in self._stages:
-            packed.append(_PackedStage(stage, PackedLayers(stage.layers, half, stage.last_bias, stage.rectified, signed)))
+            packed.append(
+                _PackedStage(stage, PackedLayers(stage.layers, half, stage.last_bias, stage.rectified, signed))
+            )
             signed = not stage.rectified
         return packed
 
 
 def _grouped(xyz: Matrix, features: Matrix, stage: Stage, start: float) -> tuple[Cloud, Matrix]:
     """The stage's groups, and which points are their centres."""
-    chosen = np.full(stage.centres, int(start * len(xyz)))
+    chosen = np.empty(stage.centres, np.int64)
     if not stage.centres:
-        return Cloud(
-            xyz, features, np.zeros((1, 3), np.float32), np.arange(len(xyz))[None], np.array([len(xyz)])
-        ), chosen
+        return Cloud(xyz, features, _ORIGIN, np.arange(len(xyz))[None], np.array([len(xyz)])), chosen
+    chosen[0] = int(start * len(xyz))
     grouping.farthest_points(xyz, chosen)
     members = np.empty((stage.centres, min(stage.size, len(xyz))), np.int64)
-    cloud = Cloud(xyz, features, xyz.take(chosen, 0), members, np.empty_like(chosen))
+    cloud = Cloud(xyz, features, xyz.take(chosen, 0), members, np.empty(stage.centres, np.int64))
     grouping.ball_query(xyz, cloud.centres, stage.radius, cloud.members, cloud.counts)
     return cloud, chosen
 
@@ -79,7 +82,8 @@ def _grouped(xyz: Matrix, features: Matrix, stage: Stage, start: float) -> tuple
 class _Compiled(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, clouds: Tensor, stages: list[_PackedStage], of_surface: bool, starts: Matrix) -> Tensor:
-        positions, inputs = np.ascontiguousarray(clouds.detach().numpy()[..., :3]), as_matrix(clouds[..., 3:])
+        channels = clouds.detach().numpy()
+        positions, inputs = np.ascontiguousarray(channels[..., :3]), in_blocks(channels[..., 3:])
         ctx.stages, ctx.of_surface, ctx.shape, ctx.tapes = stages, of_surface, clouds.shape, [[] for _ in positions]
         outputs = np.empty((len(positions), len(stages[-1].stage.last_bias)), np.float32)
         cores, traced = core_count() // len(positions), ctx.needs_input_grad[0]
@@ -100,15 +104,16 @@ class _Compiled(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor, None, None, None]:
-        upstream, d_clouds = as_matrix(d_outputs), np.zeros(ctx.shape, np.float32)
-        needed = np.flatnonzero(upstream.any(1))
+        upstream, d_clouds = in_blocks(d_outputs.numpy()), np.zeros(ctx.shape, np.float32)
+        needed = [i for i, row in enumerate(upstream) if np.count_nonzero(row)]
 
         def run(i: int) -> None:
-            d_xyz, d_features = np.zeros((1, 3), np.float32), upstream[i, None]
+            d_xyz, d_features = _ORIGIN, upstream[i, None]
             for (stage, _), (done, chosen) in zip(ctx.stages[::-1], ctx.tapes[i][::-1], strict=True):
                 gradients = done.backward(d_features, stage.radius if ctx.of_surface else 0.0)
                 if stage.centres:
-                    grouping.add_to_rows(gradients.centres + d_xyz, chosen, gradients.xyz)
+                    grouping.add_to_rows(gradients.centres, chosen, gradients.xyz)
+                    grouping.add_to_rows(d_xyz, chosen, gradients.xyz)
                 d_xyz, d_features = gradients.xyz, gradients.features[: len(gradients.xyz)]
             d_clouds[i, :, :3], d_clouds[i, :, 3:] = d_xyz, d_features[:, : ctx.shape[2] - 3]
 

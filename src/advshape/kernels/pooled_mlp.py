@@ -96,13 +96,9 @@ class Pass:
         (groups, size), weights = cloud.members.shape, packed.forward
         self._cloud, self._packed = cloud, packed
         self.pooled = np.empty((groups, weights.last_bias.shape[1]), np.float32)
-        kept = groups if traced else 0
-        self._trace = Trace(
-            self.pooled,
-            np.empty(self.pooled.shape, np.float32),
-            np.empty((kept, weights.first_bias.shape[1] // WIDTH, size), _WORD),
-            np.empty((kept, weights.middle_bias.shape[1] // WIDTH, size), _WORD),
-        )
+        words = (bias.shape[1] // WIDTH if traced else 0 for bias in (weights.first_bias, weights.middle_bias))
+        active = (np.empty((groups, count, size), _WORD) for count in words)
+        self._trace = Trace(self.pooled, np.empty(self.pooled.shape, np.float32), *active)
         parts = max(1, min(cores, groups // 32))
         for_each(lambda part: forward(cloud, weights, part, parts, self._trace), parts)
 

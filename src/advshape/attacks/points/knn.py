@@ -17,10 +17,12 @@ from advshape.attacks.detector_lead import DetectorLead
 from advshape.attacks.loop import STEPS_PER_CHECK, Adam, descend
 from advshape.attacks.points.losses import chamfer_and_smoothing
 from advshape.errors import InputError
+from advshape.kernels.adam import adam_update
 from advshape.kernels.backend import Backend
 from advshape.kernels.cuda.replay import replayed
 from advshape.kernels.grouping import take
 from advshape.kernels.shifts import outside_and_within
+from advshape.kernels.spacing import Penalties, subset_and_penalty
 from advshape.models.classifier import Classifier
 from advshape.sensing.conditions import Points
 
@@ -49,12 +51,22 @@ class KNN(PointAttack):
     def run_batch(self, batch: Batch) -> list[Proposal]:
         problem = self.problem(batch)
         with problem.recorded():
-            for step in islice(descend(problem, Adam(self.rate)), self.steps):
+            for step in islice(descend(problem, _Adam(self.rate)), self.steps):
                 batch.report(step / self.steps)
         return batch.proposals(batch.clean + problem.parameters, self.steps)
 
     def problem(self, batch: Batch) -> "MovedPoints":
         return MovedPoints(self, batch)
+
+
+class _Adam(Adam):
+    """With a kernel, since the cloud has ten times more points than the network sees."""
+
+    def _update(self, parameters: Tensor, gradient: Tensor, rate: float) -> None:
+        if Backend.FAST.is_compiled_for(parameters) and parameters.is_contiguous() and gradient.is_contiguous():
+            adam_update(parameters, gradient, self._mean, self._power, rate, self.decays)
+        else:
+            super()._update(parameters, gradient, rate)
 
 
 class MovedPoints:
@@ -94,19 +106,25 @@ class MovedPoints:
     def _loss(self, shifts: Tensor, rows: Tensor) -> Tensor:
         settings, batch = self.settings, self.batch
         moved = batch.clean + shifts
-        chosen = take(moved, rows)
+        chosen, penalties = self._subset_and_penalty(moved, rows)
         is_whole = self._model.about.inputs.whole
         clouds = batch.clouds(moved if is_whole else chosen, Backend.FAST, among=moved, is_whole=is_whole)
         output = self._model(clouds, batch[0].rng, Backend.FAST)
         margin = batch.margin_of(output) + self._lead.missing(output)
-        among = moved if settings.neighbours_among == "all" else chosen
-        chamfer, smoothing = chamfer_and_smoothing(
-            chosen, batch.clean, among, settings.neighbours, settings.outlier_sigmas, Backend.FAST
-        )
-        penalties = settings.chamfer_weight * chamfer + settings.smoothing_weight * smoothing
         if batch.is_on_cpu and max(margin.tolist()) <= -settings.confidence:
             return penalties.sum()  # The margin's gradient is zero, so the network's backward pass can be skipped.
         return (margin.clamp(min=-settings.confidence) + penalties).sum()
+
+    def _subset_and_penalty(self, moved: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+        settings, clean = self.settings, self.batch.clean
+        weights = settings.chamfer_weight, settings.smoothing_weight
+        smoothness = settings.neighbours, settings.outlier_sigmas
+        if settings.neighbours_among == "all" and Backend.FAST.is_compiled_for(moved):
+            return subset_and_penalty(moved, clean, rows, Penalties(*weights, *smoothness))
+        chosen = take(moved, rows)
+        among = moved if settings.neighbours_among == "all" else chosen
+        chamfer, smoothing = chamfer_and_smoothing(chosen, clean, among, *smoothness, Backend.FAST)
+        return chosen, weights[0] * chamfer + weights[1] * smoothing
 
     def projected(self) -> Tensor:
         batch = self.batch

@@ -25,6 +25,4 @@ def chamfer_and_smoothing(
     searches = (original, 1), (among, neighbours + 1)
     each = for_each if points.is_cpu else lambda work, count: [*map(work, range(count))]
     partners, others = each(lambda i: nearest(points, *searches[i], backend), 2)
-    return spacing_sum(points, original, partners, None, backend), spacing_sum(
-        points, among, others[..., 1:], sigmas, backend
-    )
+    return spacing_sum(points, original, partners, None), spacing_sum(points, among, others[..., 1:], sigmas)

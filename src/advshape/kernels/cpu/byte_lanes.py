@@ -16,6 +16,7 @@ from advshape.kernels.cpu.vector_ir import (
     WIDTH,
     address_of,
     by_register,
+    call,
     operation,
     repeat,
 )
@@ -79,6 +80,12 @@ def tagged(builder: Any, a: Any, tag: Any) -> Any:
     """With `tag` in place of their last bits, so that a maximum also says where it came from."""
     kept = builder.and_(builder.bitcast(a, PAIRS), PAIRS([-TAGS] * WIDTH))
     return builder.bitcast(builder.or_(kept, repeat(builder, tag)), FLOATS)
+
+
+@operation(LANES, LANES, LANES)
+def larger(builder: Any, a: Any, b: Any) -> Any:
+    """`maximum` for numbers that can't be NaN, which is one instruction whatever comes before it."""
+    return call(builder, f"llvm.maxnum.v{WIDTH}f32", FLOATS, a, b, fastmath=("nnan", "nsz"))
 
 
 @operation(LANES, LANES)

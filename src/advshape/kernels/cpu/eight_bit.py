@@ -16,7 +16,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from advshape.compiled import helper, inlined
-from advshape.kernels.cpu.byte_lanes import TAGS, add_products, store_bytes, sums_as_floats, tag_of, tagged
+from advshape.kernels.cpu.byte_lanes import TAGS, add_products, larger, store_bytes, sums_as_floats, tag_of, tagged
 from advshape.kernels.cpu.lanes import (
     absolute,
     fma,
@@ -38,7 +38,8 @@ _WEIGHT_SIZE, _INPUT_LENGTH = 126.5, 250.0
 """Rounding adds at most √32 / 2 to the length of 32 values. With that, their product is still below 2¹⁵."""
 _SIGNED_ZERO = 128 if HAS_VNNI else 64
 """The byte that stands for zero in signed inputs. Without VNNI, two products must add up to less than 2¹⁵."""
-_STEPS = BLOCK // 4
+_RUN = BLOCK // 4
+"""The lines that a 16-bit sum takes. With VNNI, all are one run."""
 
 
 class BytePanels(NamedTuple):
@@ -69,7 +70,7 @@ def as_panels(weight: Tensor, of_inputs: Tensor, signed: bool) -> BytePanels:
     missing = -weight.shape[1] % BLOCK
     scaled = F.pad((weight / of_inputs).float(), (0, missing, 0, -len(weight) % BLOCK)).contiguous()
     outputs, inputs = scaled.shape
-    run = inputs // 4 if HAS_VNNI and inputs else _STEPS
+    run = inputs // 4 if HAS_VNNI and inputs else _RUN
     # The axes are outputs, runs, lines, the sums in a lane, and the terms that a line adds to a sum.
     terms = scaled.view(outputs, inputs // 4 // run, run, *((1, 4) if HAS_VNNI else (2, 2)))
     if HAS_VNNI:
@@ -125,30 +126,22 @@ def _round_rows(rows: Matrix, start: int, count: int, panels: BytePanels, rounde
 
 
 @inlined
-def _run(rounded: Matrix, first: int, start: int, steps: int, lines: Matrix, line: int) -> tuple[Any, Any, Any, Any]:
-    """Four rows' sums over one run of lines."""
-    a = b = c = d = load_bits(lines, 0, line * WIDTH)
-    for step in range(steps):
-        weights = load_bits(lines, 0, (line + 1 + step) * WIDTH)
-        a = add_products(a, rounded, first, start + step, weights)
-        b = add_products(b, rounded, first + 1, start + step, weights)
-        c = add_products(c, rounded, first + 2, start + step, weights)
-        d = add_products(d, rounded, first + 3, start + step, weights)
-    return sums_as_floats(a), sums_as_floats(b), sums_as_floats(c), sums_as_floats(d)
-
-
-@inlined
 def _tile(rounded: Matrix, first: int, lines: Matrix, column: int) -> tuple[Any, Any, Any, Any]:
     """(rounded @ weight.T)[first : first + 4, column : column + WIDTH]"""
-    steps = rounded.shape[1]
-    run = steps if HAS_VNNI else _STEPS
-    line = column // WIDTH * (steps + (1 if HAS_VNNI else steps // _STEPS))
-    a, b, c, d = _run(rounded, first, 0, run, lines, line)
-    if not HAS_VNNI:
-        for start in range(run, steps, run):
-            line += run + 1
-            e, f, g, h = _run(rounded, first, start, run, lines, line)
-            a, b, c, d = a + e, b + f, c + g, d + h
+    words = rounded.shape[1]
+    runs, run = (1, words) if HAS_VNNI else (words // _RUN, _RUN)
+    a = b = c = d = splat(-0.0)  # Adding to minus zero takes no instruction.
+    for number in range(runs):
+        line = (column // WIDTH * runs + number) * (run + 1)
+        e = f = g = h = load_bits(lines, 0, line * WIDTH)
+        for step in range(run):
+            word, weights = number * run + step, load_bits(lines, 0, (line + 1 + step) * WIDTH)
+            e, f = add_products(e, rounded, first, word, weights), add_products(f, rounded, first + 1, word, weights)
+            g, h = (
+                add_products(g, rounded, first + 2, word, weights),
+                add_products(h, rounded, first + 3, word, weights),
+            )
+        a, b, c, d = a + sums_as_floats(e), b + sums_as_floats(f), c + sums_as_floats(g), d + sums_as_floats(h)
     return a, b, c, d
 
 
@@ -183,9 +176,9 @@ def pooled_layer(
             best = splat(-np.inf)
             for first in range(0, size, TILE):
                 a, b, c, d = _tile(rounded, first, panels.lines, column)
-                upper = maximum(tagged(a, first), tagged(b, first + 1))
-                lower = maximum(tagged(c, first + 2), tagged(d, first + 3))
-                best = maximum(maximum(upper, lower), best)
+                upper = larger(tagged(a, first), tagged(b, first + 1))
+                lower = larger(tagged(c, first + 2), tagged(d, first + 3))
+                best = larger(larger(upper, lower), best)
             winner = minimum(tag_of(best), splat(size - 1)) + splat(start)
             best = tagged(best, 0) * load(panels.units, 0, column) * step
             if start:

@@ -4,7 +4,18 @@ from typing import Any
 
 from llvmlite import ir
 
-from advshape.kernels.cpu.vector_ir import F32, FLOATS, I32, LANES, PAIRS, SHORTS, WIDTH, by_register, operation, shuffle
+from advshape.kernels.cpu.vector_ir import (
+    F32,
+    FLOATS,
+    I32,
+    LANES,
+    PAIRS,
+    SHORTS,
+    WIDTH,
+    by_register,
+    operation,
+    shuffle,
+)
 
 ONE = 32_768
 

@@ -85,6 +85,11 @@ def largest(builder: Any, a: Any) -> Any:
 
 
 @operation(types.float32, LANES)
+def smallest(builder: Any, a: Any) -> Any:
+    return call(builder, f"llvm.vector.reduce.fmin.v{WIDTH}f32", F32, a, fastmath=("nnan",))
+
+
+@operation(types.float32, LANES)
 def total(builder: Any, a: Any) -> Any:
     return call(builder, f"llvm.vector.reduce.fadd.v{WIDTH}f32", F32, F32(0), a, fastmath=("reassoc",))
 

@@ -34,6 +34,13 @@ def as_matrix(values: Tensor, half: bool = False) -> Matrix:
     return values.contiguous().view(torch.int32 if bfloat16 else torch.float32).numpy()
 
 
+def in_blocks(values: Matrix) -> Matrix:
+    """`as_matrix` for the small arrays of every step, for which PyTorch's padding is slow."""
+    out = np.zeros((*values.shape[:-1], padded(values.shape[-1])), np.float32)
+    out[..., : values.shape[-1]] = values
+    return out
+
+
 def aligned(values: Matrix) -> Matrix:
     """A copy that starts on a cache line, as PyTorch's memory does and NumPy's need not."""
     return torch.from_numpy(values).clone(memory_format=torch.contiguous_format).numpy()

@@ -17,12 +17,13 @@ from advshape.kernels.cpu.lanes import (
     load,
     lowest_bit,
     maximum,
+    smallest,
     splat,
+    store,
     where_greater,
-    where_set,
 )
+from advshape.kernels.cpu.matrices import zeros
 from advshape.kernels.cpu.vector_ir import WIDTH
-from advshape.kernels.z_curve import SPREAD
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
@@ -42,11 +43,21 @@ def _bounds(points: Floats) -> tuple[float, float, float, float]:
 
 
 @inlined
-def _key(points: Floats, point: int, bounds: tuple[float, float, float, float]) -> int:
-    key = 0
-    for axis in range(3):
-        key += SPREAD[min(max(int((points[point, axis] - bounds[axis]) * bounds[3]), 0), _SIDE - 1)] << axis
-    return key
+def _cell(place: float, low: float, cells: float) -> int:
+    """Along one axis, with two zeros between its four bits."""
+    cell = np.int32(min(max(np.float32(0), (place - np.float32(low)) * np.float32(cells)), np.float32(_SIDE - 1)))
+    return cell & 1 | (cell & 2) << 2 | (cell & 4) << 4 | (cell & 8) << 6
+
+
+@helper
+def _keys(flat: Floats, bounds: tuple[float, float, float, float], keys: NDArray[np.uint32]) -> None:
+    """Each point's place on the curve. The points come flattened, so that the loop vectorises."""
+    x, y, z, cells = bounds
+    for point in range(len(keys)):
+        at = 3 * point
+        keys[point] = (
+            _cell(flat[at], x, cells) | _cell(flat[at + 1], y, cells) << 1 | _cell(flat[at + 2], z, cells) << 2
+        )
 
 
 @inlined
@@ -71,7 +82,7 @@ def _boxes(lows: Floats, highs: Floats) -> Floats:
     boxes = np.full((6, -(-count // WIDTH) * WIDTH), np.inf, np.float32)
     for box in range(count):
         for axis in range(3):
-            boxes[axis, box] = -largest(splat(0) - load(lows, axis, box * WIDTH))
+            boxes[axis, box] = smallest(load(lows, axis, box * WIDTH))
             boxes[3 + axis, box] = largest(load(highs, axis, box * WIDTH))
     return boxes
 
@@ -83,32 +94,39 @@ def _search_block(rows: Floats, block: int, x: Any, y: Any, z: Any, best: Floats
     distances = _squared_length(load(rows, 0, start) - x, load(rows, 1, start) - y, load(rows, 2, start) - z)
     distances = where_greater(splat(np.inf), distances, distances, splat(np.inf))  # NaN would never be used up.
     while greater_bits(splat(best[last]), distances):
-        distance = -largest(splat(0) - distances)
-        lane, slot = lowest_bit(~greater_bits(distances, splat(distance))), last
-        while slot > 0 and best[slot - 1] > distance:
-            best[slot], found[slot] = best[slot - 1], found[slot - 1]
-            slot -= 1
-        best[slot], found[slot] = distance, start + lane
-        distances = distances + where_set(np.uint64(1) << np.uint64(lane), splat(np.inf))
+        distance = smallest(distances)
+        tied = greater_bits(splat(np.inf), distances) & ~greater_bits(distances, splat(distance))
+        distances = where_greater(distances, splat(distance), distances, splat(np.inf))
+        while tied and distance < best[last]:
+            slot = last
+            while slot > 0 and best[slot - 1] > distance:
+                best[slot], found[slot] = best[slot - 1], found[slot - 1]
+                slot -= 1
+            best[slot], found[slot] = distance, start + lowest_bit(tied)
+            tied &= tied - np.uint64(1)
 
 
 @kernel
 def nearest(queries: Floats, points: Floats, found: Indices) -> None:
     """Fill each row of `found` with the indices of the points nearest to that query, the nearest first."""
     bounds, blocks = _bounds(points), -(-len(points) // WIDTH)
-    starts, keys = np.zeros(_SIDE**3 + 1, np.int64), np.empty(len(points), np.int64)
-    for point in range(len(points)):
-        keys[point] = _key(points, point, bounds)
-        starts[keys[point]] += 1
+    keys, query_keys = np.empty(len(points), np.uint32), np.empty(len(queries), np.uint32)
+    _keys(points.reshape(-1), bounds, keys)
+    _keys(queries.reshape(-1), bounds, query_keys)
+    starts, order = np.zeros(_SIDE**3 + 1, np.uint32), np.zeros(blocks * WIDTH, np.uint32)
+    for key in keys:
+        starts[key] += 1
     for key in range(_SIDE**3):
         starts[key + 1] += starts[key]
-    order, rows = np.zeros(blocks * WIDTH, np.int64), np.full((3, blocks * WIDTH), np.inf, np.float32)
+    rows = zeros(np.float32, 3, blocks * WIDTH)
+    for axis in range(3):
+        store(rows, axis, rows.shape[1] - WIDTH, splat(np.inf))
     for point in range(len(points)):
         starts[keys[point]] -= 1
-        slot = starts[keys[point]]
-        order[slot] = point
+        place = starts[keys[point]]
+        order[place] = point
         for axis in range(3):
-            rows[axis, slot] = points[point, axis]
+            rows[axis, place] = points[point, axis]
 
     boxes = _boxes(rows, rows)
     regions = _boxes(boxes, boxes[3:])
@@ -116,8 +134,8 @@ def nearest(queries: Floats, points: Floats, found: Indices) -> None:
     best, slots = np.empty(found.shape[1], np.float32), np.zeros(found.shape[1], np.int64)
     for query in range(len(queries)):
         x, y, z = splat(queries[query, 0]), splat(queries[query, 1]), splat(queries[query, 2])
-        key = _key(queries, query, bounds)
-        home = min((starts[key] + starts[key + 1]) // 2 // WIDTH, blocks - 1)
+        key = query_keys[query]
+        home = min(np.int64(starts[key] + starts[key + 1]) // 2 // WIDTH, blocks - 1)
         for slot in range(len(best)):
             best[slot] = np.inf
         _search_block(rows, home, x, y, z, best, slots)

@@ -80,23 +80,24 @@ def _through_last(
 
 
 @helper
-def _list_winners(members: Matrix, size: int, lists: Matrix) -> int:
+def _list_winners(members: Matrix, group: int, size: int, lists: Matrix) -> np.int64:
     """Give each winner a row, and clear its mark. Without branches: who won is too random to predict."""
-    count = 0
+    count = np.uint64(0)
     for member in range(size):
-        lists[_POINTS, count], lists[_MEMBERS, count], lists[_ROW_OF_MEMBER, member] = members[member], member, count
-        count += lists[_WON, member]
+        lists[_POINTS, count], lists[_MEMBERS, count] = members[group, member], member
+        lists[_ROW_OF_MEMBER, member] = count
+        count += np.uint64(lists[_WON, member])
         lists[_WON, member] = 0
-    return count
+    return np.int64(count)
 
 
 @helper
-def _move_through_relu(sums: Matrix, count: int, active: Matrix, members: Matrix, out: Matrix) -> None:
+def _move_through_relu(sums: Matrix, count: int, active: Matrix, group: int, lists: Matrix, out: Matrix) -> None:
     """Leaves `sums` at zero for the next group."""
-    for word in range(len(active)):
+    for word in range(active.shape[1]):
         for row in range(count):
-            member, column = np.uint64(members[row]), word * WIDTH
-            store(out, row, column, where_set(active[word, member], load(sums, member, column)))
+            member, column = np.uint64(lists[_MEMBERS, row]), word * WIDTH
+            store(out, row, column, where_set(active[group, word, member], load(sums, member, column)))
             store(sums, member, column, splat(0))
 
 
@@ -105,11 +106,11 @@ def _scatter_through_relu(
     gradient: Matrix, count: int, active: Matrix, lists: Matrix, d_terms: Matrix, d_centre_terms: Matrix, group: int
 ) -> None:
     """Each row goes to its point's term, and their sum is taken from the centre's."""
-    for word in range(len(active)):
+    for word in range(active.shape[1]):
         sums, column = splat(0), word * WIDTH
         for row in range(count):
             point = lists[_POINTS, row]
-            passed = where_set(active[word, np.uint64(lists[_MEMBERS, row])], load(gradient, row, column))
+            passed = where_set(active[group, word, np.uint64(lists[_MEMBERS, row])], load(gradient, row, column))
             store(gradient, row, column, passed)
             store(d_terms, point, column, load(d_terms, point, column) + passed)
             sums = sums - passed
@@ -170,27 +171,31 @@ def backward(
     learning: Learning | None,
 ) -> None:
     """Adds to the gradients of positions and weights, and fills the features'. A `radius` asks to `slide_along_ball`."""
-    (groups, size), (points, inputs), position = cloud.members.shape, cloud.features.shape, transposed.position
-    width, middle_width = position.shape[1], trace.middle_active.shape[1] * WIDTH
-    sums, d_middle = scratch(size, middle_width, position), scratch(size, middle_width, transposed.middle)
+    xyz, features, centres, members, counts = cloud
+    position, feature_panels, middle_panels, last, floor = transposed
+    _, _, first_active, middle_active = trace
+    (groups, size), (points, inputs) = members.shape, features.shape
+    width, middle_width = position.shape[1], middle_active.shape[1] * WIDTH
+    sums, d_middle = scratch(size, middle_width, position), scratch(size, middle_width, middle_panels)
     d_first, d_terms = scratch(size, width, position), scratch(points, width, position)
     d_centre_terms, no_bias = scratch(groups, width, position), zeros(np.float32, 1, width)
     lists = zeros(np.int64, _LISTS, size + 1)
+    winning_points = lists[_POINTS]
     if learning is not None:
         weights, d_weights = learning
         terms, widened = point_terms(cloud, weights), scratch(size, middle_width, position)
         first, middle = scratch(size, width, weights.middle), scratch(size, middle_width, weights.last)
 
     for group in range(groups):
-        _through_last(upstream, trace, group, transposed.last, transposed.floor, sums, lists)
-        count = _list_winners(cloud.members[group], cloud.counts[group], lists)
-        _move_through_relu(sums, count, trace.middle_active[group], lists[_MEMBERS], d_middle)
-        dense_layer(d_middle, count, transposed.middle, no_bias, -np.inf, d_first)
-        _scatter_through_relu(d_first, count, trace.first_active[group], lists, d_terms, d_centre_terms, group)
+        _through_last(upstream, trace, group, last, floor, sums, lists)
+        count = _list_winners(members, group, counts[group], lists)
+        _move_through_relu(sums, count, middle_active, group, lists, d_middle)
+        dense_layer(d_middle, count, middle_panels, no_bias, -np.inf, d_first)
+        _scatter_through_relu(d_first, count, first_active, lists, d_terms, d_centre_terms, group)
         if radius:
-            slide_along_ball(cloud, group, radius, lists[_POINTS], count, d_first, position, d_inputs)
+            slide_along_ball(cloud, group, radius, winning_points, count, d_first, position, d_inputs)
         if learning is not None:
-            first_layer(terms, lists[_POINTS], count, cloud.centres, group, position, first)
+            first_layer(terms, lists, _POINTS, count, centres, group, position, first)
             dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
             _add_last_gradient(upstream, trace, group, weights.floor, middle, lists[_ROW_OF_MEMBER], d_weights.last)
             copy_rows(d_middle, count, middle_width, widened)
@@ -200,11 +205,11 @@ def backward(
     _through_position(d_terms, position, d_inputs.xyz)
     _through_position(d_centre_terms, position, d_inputs.centres)
     if inputs:
-        operands = scratch(points, width, transposed.feature)
+        operands = scratch(points, width, feature_panels)
         copy_rows(d_terms, points, width, operands)
-        dense_layer(operands, points, transposed.feature, zeros(np.float32, 1, inputs), -np.inf, d_inputs.features)
+        dense_layer(operands, points, feature_panels, zeros(np.float32, 1, inputs), -np.inf, d_inputs.features)
     if learning is not None:
-        _add_position_gradient(d_terms, cloud.xyz, d_weights.position)
-        _add_position_gradient(d_centre_terms, cloud.centres, d_weights.position)
-        add_outer_products(d_terms, cloud.features, points, d_weights.feature)
+        _add_position_gradient(d_terms, xyz, d_weights.position)
+        _add_position_gradient(d_centre_terms, centres, d_weights.position)
+        add_outer_products(d_terms, features, points, d_weights.feature)
         _add_row_sum(d_terms, points, d_weights.first_bias)

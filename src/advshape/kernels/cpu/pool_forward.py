@@ -53,7 +53,7 @@ class Trace(NamedTuple):
     """[groups, outputs]: the member that gave each maximum."""
     first_active: Matrix
     middle_active: Matrix
-    """[groups, words, members] with a bit for each unit that its ReLU let through; empty if no gradient is wanted."""
+    """[groups, words, members] with a bit for each unit that its ReLU let through; no words if no gradient is wanted."""
 
 
 @inlined
@@ -87,15 +87,15 @@ def point_terms(cloud: Cloud, weights: ForwardWeights) -> Matrix:
 
 @helper
 def first_layer(
-    terms: Matrix, points: Matrix, count: int, centres: Matrix, group: int, position: Matrix, out: Matrix
+    terms: Matrix, points: Matrix, line: int, count: int, centres: Matrix, group: int, position: Matrix, out: Matrix
 ) -> None:
-    """Activations of the first `count` of `points`; the last is repeated to fill the final tile."""
+    """Activations of the first `count` of `points[line]`; the last is repeated to fill the final tile."""
     for column in range(0, position.shape[1], WIDTH):
         centre = position_term(centres, group, position, column)
         active = splat(0)
         for row in range(-(-count // TILE) * TILE):
             if row < count:
-                active = maximum(load(terms, points[row], column) - centre, splat(0))
+                active = maximum(load(terms, points[line, row], column) - centre, splat(0))
             store(out, row, column, active)
 
 
@@ -109,19 +109,20 @@ def _note_active(rows: Matrix, count: int, active: Matrix, group: int) -> None:
 @kernel
 def forward(cloud: Cloud, weights: ForwardWeights, part: int, parts: int, trace: Trace) -> None:
     """Fill one of `parts` of `trace`."""
-    terms, size, pooled = point_terms(cloud, weights), cloud.members.shape[1], trace.pooled
-    first = scratch(size, weights.first_bias.shape[1], weights.middle)
-    middle = scratch(size, weights.middle_bias.shape[1], weights.last)
-    spare = scratch(ROWS, pooled.shape[1], weights.position)
-    for group in range(part, len(cloud.centres), parts):
-        count = cloud.counts[group]
-        first_layer(terms, cloud.members[group], count, cloud.centres, group, weights.position, first)
-        if len(trace.first_active):
-            _note_active(first, count, trace.first_active, group)
-        dense_layer(first, count, weights.middle, weights.middle_bias, 0.0, middle)
-        if len(trace.middle_active):
-            _note_active(middle, count, trace.middle_active, group)
-        pooled_layer(middle, count, weights.last, spare, group, pooled, trace.winners)
+    # Unpacked here, because each look into a tuple and each view of an array counts references.
+    _, _, centres, members, counts = cloud
+    position, _, _, middle_panels, middle_bias, last, last_bias, floor = weights
+    pooled, winners, first_active, middle_active = trace
+    terms, spare = point_terms(cloud, weights), scratch(ROWS, pooled.shape[1], position)
+    first = scratch(members.shape[1], position.shape[1], middle_panels)
+    middle = scratch(members.shape[1], middle_bias.shape[1], last)
+    for group in range(part, len(centres), parts):
+        count = counts[group]
+        first_layer(terms, members, group, count, centres, group, position, first)
+        _note_active(first, count, first_active, group)
+        dense_layer(first, count, middle_panels, middle_bias, 0.0, middle)
+        _note_active(middle, count, middle_active, group)
+        pooled_layer(middle, count, last, spare, group, pooled, winners)
         for column in range(0, pooled.shape[1], WIDTH):
-            shifted = load(pooled, group, column) + load(weights.last_bias, 0, column)
-            store(pooled, group, column, maximum(splat(weights.floor), shifted))
+            shifted = load(pooled, group, column) + load(last_bias, 0, column)
+            store(pooled, group, column, maximum(splat(floor), shifted))
