@@ -5,24 +5,30 @@ import time
 import numpy as np
 import torch
 
+from advshape.attacks.points.losses import chamfer_and_smoothing
 from advshape.geometry.cloud import subset
 from advshape.kernels.backend import Backend
+from advshape.kernels.grouping import take
 from advshape.kernels.scaling import in_unit_sphere
 from advshape.kernels.shifts import outside_and_within
-from advshape.kernels.spacing import spacing_sum
+from advshape.kernels.spacing import Penalties, subset_and_penalty
 from advshape.kernels.spline import spline_at
 from advshape.kernels.subsets import subsets
 
 torch.set_num_threads(1)
 RNG = np.random.default_rng(0)
 ALL, NORMALS = torch.randn(1, 10_000, 3, requires_grad=True), torch.randn(1, 10_000, 3)
-DRAWN, PARTNERS = torch.randn(1, 1024, 3, requires_grad=True), torch.randint(10_000, (1, 1024, 5))
+DRAWN, ROWS = torch.randn(1, 1024, 3, requires_grad=True), torch.randint(10_000, (1, 1024))
 PLACES, CONTROLS = 2 + 20 * torch.rand(4096, 3), torch.randn(25, 25, 25, 3, requires_grad=True)
 
 
 def penalties(backend):
-    chamfer = spacing_sum(DRAWN, NORMALS, PARTNERS[..., :1], None, backend)
-    (chamfer + spacing_sum(DRAWN, ALL, PARTNERS, 1.1, backend)).backward()
+    """Both versions search for neighbours with the same kernel."""
+    if backend is Backend.PLAIN:
+        chamfer, smoothing = chamfer_and_smoothing(take(ALL, ROWS), NORMALS, ALL, 5, 1.1, Backend.FAST)
+        (5 * chamfer + 3 * smoothing).backward()
+    else:
+        subset_and_penalty(ALL, NORMALS, ROWS, Penalties(5.0, 3.0, 5, 1.1))[1].backward()
 
 
 def subset_ahead(backend):

@@ -16,7 +16,7 @@ class Backend(Enum):
     EXACT = "exact"
     """Compiled, in float32: for verdicts."""
     FAST = "fast"
-    """Compiled, with 16-bit products (bfloat16, or fixed point) where there are any: for searching and training."""
+    """Compiled, with short products where there are any: 16 bits in training, and 8 for frozen weights on a CPU."""
     SURFACE = "surface"
     """FAST, with gradients for points that stand for a surface: see `cpu.ball_edge`."""
 

@@ -34,7 +34,7 @@ from advshape.kernels.cpu.lanes import (
 from advshape.kernels.cpu.matrices import BLOCK, TILE, Matrix, aligned, on_stack
 from advshape.kernels.cpu.vector_ir import HAS_VNNI, WIDTH
 
-_WEIGHT_SIZE, _INPUT_LENGTH = 126.5, 250.0
+_WEIGHT_SIZE, _INPUT_LENGTH = 126.0, 250.0
 """Rounding adds at most √32 / 2 to the length of 32 values. With that, their product is still below 2¹⁵."""
 _SIGNED_ZERO = 128 if HAS_VNNI else 64
 """The byte that stands for zero in signed inputs. Without VNNI, two products must add up to less than 2¹⁵."""

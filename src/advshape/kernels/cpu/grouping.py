@@ -25,7 +25,7 @@ def _by_coordinate(xyz: Floats, spare_rows: int) -> Floats:
 @kernel
 def add_to_rows(values: Floats, rows: Indices, out: Floats) -> None:
     """out[rows] += values, also where rows repeat."""
-    for item in range(len(rows)):
+    for item in range(len(values)):
         for axis in range(3):
             out[rows[item], axis] += values[item, axis]
 

@@ -170,7 +170,7 @@ def backward(
     d_inputs: InputGradients,
     learning: Learning | None,
 ) -> None:
-    """Adds to the gradients of positions and weights, and fills the features'. A `radius` asks to `slide_along_ball`."""
+    """Adds to the gradients of positions and weights, and fills the features'. See `ball_edge` for `radius`."""
     xyz, features, centres, members, counts = cloud
     position, feature_panels, middle_panels, last, floor = transposed
     _, _, first_active, middle_active = trace

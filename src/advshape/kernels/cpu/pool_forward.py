@@ -53,7 +53,7 @@ class Trace(NamedTuple):
     """[groups, outputs]: the member that gave each maximum."""
     first_active: Matrix
     middle_active: Matrix
-    """[groups, words, members] with a bit for each unit that its ReLU let through; no words if no gradient is wanted."""
+    """[groups, words, members] with a bit for each unit that its ReLU let through; empty if no gradient is wanted."""
 
 
 @inlined
