@@ -92,11 +92,10 @@ def first_layer(
     """Activations of the first `count` of `points[line]`; the last is repeated to fill the final tile."""
     for column in range(0, position.shape[1], WIDTH):
         centre = position_term(centres, group, position, column)
-        active = splat(0)
-        for row in range(-(-count // TILE) * TILE):
-            if row < count:
-                active = maximum(load(terms, points[line, row], column) - centre, splat(0))
-            store(out, row, column, active)
+        for row in range(count):
+            store(out, row, column, maximum(load(terms, points[line, row], column) - centre, splat(0)))
+        for row in range(count, -(-count // TILE) * TILE):
+            store(out, row, column, load(out, count - 1, column))
 
 
 @helper
