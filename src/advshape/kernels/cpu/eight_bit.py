@@ -37,7 +37,7 @@ from advshape.kernels.cpu.vector_ir import HAS_VNNI, WIDTH
 _WEIGHT_SIZE, _INPUT_LENGTH = 126.0, 250.0
 """Rounding adds at most √32 / 2 to the length of 32 values. With that, their product is still below 2¹⁵."""
 _SIGNED_ZERO = 128 if HAS_VNNI else 64
-"""The byte that stands for zero in signed inputs. Without VNNI, two products must add up to less than 2¹⁵."""
+"""Added to signed inputs, since the instructions take unsigned ones. Without VNNI, two products must fit 16 bits."""
 _RUN = BLOCK // 4
 """The lines that a 16-bit sum takes. With VNNI, all are one run."""
 
@@ -50,6 +50,7 @@ class BytePanels(NamedTuple):
     units: Matrix
     """[1, outputs]: what a weight of 1 stands for."""
     zero: int
+    """The byte that stands for an input of zero."""
 
 
 def importance(weight: Tensor, of_outputs: Tensor) -> Tensor:
@@ -77,7 +78,7 @@ def as_panels(weight: Tensor, of_inputs: Tensor, signed: bool) -> BytePanels:
         sizes = scaled.abs()
     else:
         parts = terms[None] if signed else torch.stack([terms.relu(), terms.clamp(max=0)])
-        sizes = parts.square().sum((3, 5)).sqrt().transpose(0, 1).flatten(1)
+        sizes = parts.double().square().sum((3, 5)).sqrt().float().transpose(0, 1).flatten(1)
     units = F.pad(sizes, (0, 1), value=1e-30).amax(1) / _WEIGHT_SIZE
     rounded = (terms / units[:, None, None, None, None]).round().to(torch.int8)
     zero = _SIGNED_ZERO if signed else 0
@@ -105,6 +106,7 @@ def _round_rows(rows: Matrix, start: int, count: int, panels: BytePanels, rounde
         highest = maximum(peak, highest)
     scale = (panels.zero - 1 if panels.zero else 255) / largest(highest)
     if not HAS_VNNI:
+        # Of every four inputs, the first two go to one sum and the last two to another.
         longest = splat(_INPUT_LENGTH**2)
         for block in range(0, inputs, BLOCK):
             squares = splat(0)
@@ -136,11 +138,10 @@ def _tile(rounded: Matrix, first: int, lines: Matrix, column: int) -> tuple[Any,
         e = f = g = h = load_bits(lines, 0, line * WIDTH)
         for step in range(run):
             word, weights = number * run + step, load_bits(lines, 0, (line + 1 + step) * WIDTH)
-            e, f = add_products(e, rounded, first, word, weights), add_products(f, rounded, first + 1, word, weights)
-            g, h = (
-                add_products(g, rounded, first + 2, word, weights),
-                add_products(h, rounded, first + 3, word, weights),
-            )
+            e = add_products(e, rounded, first, word, weights)
+            f = add_products(f, rounded, first + 1, word, weights)
+            g = add_products(g, rounded, first + 2, word, weights)
+            h = add_products(h, rounded, first + 3, word, weights)
         a, b, c, d = a + sums_as_floats(e), b + sums_as_floats(f), c + sums_as_floats(g), d + sums_as_floats(h)
     return a, b, c, d
 
@@ -151,7 +152,7 @@ def dense_layer(rows: Matrix, count: int, panels: BytePanels, bias: Matrix, floo
     rounded = on_stack(np.int32, TAGS, rows.shape[1] // 4)
     least = splat(floor)
     for start in range(0, count, TAGS):
-        size = count - start if count - start < TAGS else TAGS
+        size = min(count - start, TAGS)
         step = splat(_round_rows(rows, start, size, panels, rounded))
         for column in range(0, bias.shape[1], WIDTH):
             unit, shift = load(panels.units, 0, column) * step, load(bias, 0, column)
@@ -170,7 +171,7 @@ def pooled_layer(
     """Row `group` of `pooled` gets the maxima of rows[:count] @ weight.T, and that of `winners` their rows."""
     rounded = on_stack(np.int32, TAGS, rows.shape[1] // 4)
     for start in range(0, count, TAGS):
-        size = count - start if count - start < TAGS else TAGS
+        size = min(count - start, TAGS)
         step = splat(_round_rows(rows, start, size, panels, rounded))
         for column in range(0, pooled.shape[1], WIDTH):
             best = splat(-np.inf)

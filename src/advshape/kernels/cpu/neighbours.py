@@ -43,7 +43,7 @@ def _bounds(points: Floats) -> tuple[float, float, float, float]:
 
 
 @inlined
-def _cell(place: float, low: float, cells: float) -> int:
+def _cell(place: float, low: float, cells: float) -> np.int32:
     """Along one axis, with two zeros between its four bits."""
     cell = np.int32(min(max(np.float32(0), (place - np.float32(low)) * np.float32(cells)), np.float32(_SIDE - 1)))
     return cell & 1 | (cell & 2) << 2 | (cell & 4) << 4 | (cell & 8) << 6
@@ -116,8 +116,8 @@ def nearest(queries: Floats, points: Floats, found: Indices) -> None:
     starts, order = np.zeros(_SIDE**3 + 1, np.uint32), np.zeros(blocks * WIDTH, np.uint32)
     for key in keys:
         starts[key] += 1
-    for key in range(_SIDE**3):
-        starts[key + 1] += starts[key]
+    for cell in range(_SIDE**3):
+        starts[cell + 1] += starts[cell]
     rows = zeros(np.float32, 3, blocks * WIDTH)
     for axis in range(3):
         store(rows, axis, rows.shape[1] - WIDTH, splat(np.inf))
@@ -135,7 +135,7 @@ def nearest(queries: Floats, points: Floats, found: Indices) -> None:
     for query in range(len(queries)):
         x, y, z = splat(queries[query, 0]), splat(queries[query, 1]), splat(queries[query, 2])
         key = query_keys[query]
-        home = min(np.int64(starts[key] + starts[key + 1]) // 2 // WIDTH, blocks - 1)
+        home = int(min(np.int64(starts[key] + starts[key + 1]) // 2 // WIDTH, np.int64(blocks - 1)))
         for slot in range(len(best)):
             best[slot] = np.inf
         _search_block(rows, home, x, y, z, best, slots)

@@ -1,6 +1,6 @@
 """The pooled MLP's backward pass. Only members that won a maximum get gradient, so only they are visited."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def _live_channels(upstream: Matrix, pooled: Matrix, floor: float, group: int, s
 
 
 @inlined
-def _add_scaled_row(scale: float, source: Matrix, origin: int, out: Matrix, row: int) -> None:
+def _add_scaled_row(scale: float, source: Matrix, origin: Any, out: Matrix, row: Any) -> None:
     column = 0
     while column < out.shape[1]:
         for offset in range(0, BLOCK, WIDTH):
@@ -80,7 +80,7 @@ def _through_last(
 
 
 @helper
-def _list_winners(members: Matrix, group: int, size: int, lists: Matrix) -> np.int64:
+def _list_winners(members: Matrix, group: int, size: int, lists: Matrix) -> Any:
     """Give each winner a row, and clear its mark. Without branches: who won is too random to predict."""
     count = np.uint64(0)
     for member in range(size):
