@@ -19,7 +19,7 @@ INTERNAL: dict[str, Any] = {
 
 def kernel(function: F) -> F:
     """Compile on first use, and cache on disk if there is a place to write. The call releases the GIL."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     with suppress(RuntimeError):  # A read-only install with no home.
         compiled.enable_caching()
     return cast(F, compiled)
@@ -36,6 +36,11 @@ def helper(function: F) -> F:
 def inlined(function: F) -> F:
     """A helper for inner loops, whose vectors must stay in registers."""
     return cast(F, numba.njit(function, forceinline=True, **INTERNAL))
+
+
+def spliced(function: F) -> F:
+    """A part of a kernel, which is compiled only with it. That is quicker for one that calls large helpers."""
+    return cast(F, numba.njit(function, inline="always"))
 
 
 class _FirstCompilation(event.Listener):
