@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import advshape
-from advshape.trials.result import read_record
+from advshape.trials.record import read_record
 
 
 def chosen_objects(victim, folder, count):

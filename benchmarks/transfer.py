@@ -17,7 +17,7 @@ from advshape.geometry.cloud import sample_surface
 from advshape.geometry.queries import MeshIndex
 from advshape.judge.distortion import surface_distortion
 from advshape.models.probes import probe
-from advshape.trials.result import read_record
+from advshape.trials.record import read_record
 
 
 def with_noise(clean, distance, rng):

@@ -24,4 +24,5 @@ def bar(total: float, description: str, show: bool) -> Any:
 
 
 def say(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    """A file's name may hold codes that a terminal would obey."""
+    tqdm.write("".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in message), file=sys.stderr)

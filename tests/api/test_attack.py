@@ -9,7 +9,7 @@ from torch import nn
 
 import advshape
 from advshape.geometry.queries import MeshIndex
-from advshape.trials.result import read_record
+from advshape.trials.record import read_record
 
 
 def test_the_result_folder(chair_folder, chair_result):

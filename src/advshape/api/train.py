@@ -44,6 +44,7 @@ def train(
     coarse_share: float | None = None,
     validation_share: float | None = None,
     reach: float | None = None,
+    cell: float | None = None,
     search_steps: int | None = None,
     up: Axis | None = None,
     columns: str | Sequence[int | str] | None = None,

@@ -28,9 +28,13 @@ _COMMANDS = {
 
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        from advshape.progress import say
+        _say(record.getMessage())
 
-        say(record.getMessage())
+
+def _say(message: str) -> None:
+    from advshape.progress import say
+
+    say(message)
 
 
 class _Parser(ArgumentParser):
@@ -81,11 +85,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _COMMANDS[args.command].run(args)
     except InputError as error:
-        print(f"advshape: {error}", file=sys.stderr)
+        _say(f"advshape: {error}")
     except OSError as error:
         if error.filename is None and not isinstance(error, BrokenPipeError):
             raise
-        print(f"advshape: {error.filename or 'output'}: {error.strerror or error}", file=sys.stderr)
+        _say(f"advshape: {error.filename or 'output'}: {error.strerror or error}")
     except KeyboardInterrupt:
         print("advshape: interrupted", file=sys.stderr)
         return 130

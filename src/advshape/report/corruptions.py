@@ -44,7 +44,7 @@ def tables_by_kind(summary: Entry) -> list[Table]:
         behind = "" if entry["defense"] == NONE else f" behind {entry['defense']}"
         header = ["kind", "mean", *(f"severity {severity}" for severity in severities)]
         note = "In percent. For occlusion and lidar, a severity is one of five sides."
-        tables.append(Table(f"Corruption error of {entry['model']}{behind}", header, rows, note))
+        tables.append(Table(f"Corruption error of {entry['model']}{behind}", header, rows, note, "details"))
     return tables
 
 

@@ -23,7 +23,7 @@ from advshape.runs.choices import Choices, choose, chosen_targets, model_names
 from advshape.runs.corruptions import add_corruptions, choose_corruptions, is_published, objects_for
 from advshape.runs.gate import check_comparable, gate, regression
 from advshape.runs.jobs import FILE_TARGET, AttackStep, Experiment
-from advshape.runs.outputs import Evaluation, load_evaluation, summary_of, write_run
+from advshape.runs.outputs import tables_of, Evaluation, load_evaluation, summary_of, write_run
 from advshape.runs.plan import Plan, noise_like, standard_like
 from advshape.runs.preflight import begin
 from advshape.runs.run import Run
@@ -97,8 +97,8 @@ def run_evaluation(
 
 
 def finish(run: Run, summary: dict[str, Any], clean: Sequence[CleanRow], rows: Sequence[Row]) -> Evaluation:
-    tables = [*run_tables(summary), *corruption_tables(summary)]
-    page = run_page(summary, [*tables, *tables_by_kind(summary)], rows, lambda row: run.folder.arrays(row.key))
+    tables = tables_of(summary)
+    page = run_page(summary, tables, rows, lambda row: run.folder.arrays(row.key))
     return write_run(run, summary, clean, rows, tables, page)
 
 

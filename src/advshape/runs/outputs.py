@@ -20,6 +20,7 @@ from advshape.formats.items import Dataset
 from advshape.metrics.rows import CleanRow, Row, grouped
 from advshape.metrics.summary import summarise
 from advshape.report.charts import Chart, run_charts
+from advshape.report.corruptions import corruption_tables, tables_by_kind
 from advshape.report.exports import exports
 from advshape.report.page import framed
 from advshape.report.run_tables import TEXT_COLUMNS, csv_rows, run_tables, setting_name
@@ -27,10 +28,9 @@ from advshape.report.tables import Table, as_csv, from_csv
 from advshape.runs.pictured import INDEX, job_index
 from advshape.runs.run import Run
 from advshape.runs.solids import write_solids
-from advshape.runs.store import FORMAT, RESULTS_VERSION, RunFolder
+from advshape.runs.store import EXPORTS, FORMAT, RESULTS_VERSION, RunFolder
 
 log = logging.getLogger(__name__)
-_EXPORTS = "exports"
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,7 +67,11 @@ def load_evaluation(folder: str | PathLike[str]) -> Evaluation:
             entry["constraint"], _, budget = entry["constraint"].partition(" ")
             entry["budget"] = float(budget) if budget else None
     rows = from_csv((stored.path / "results.csv").read_text("utf-8-sig"), TEXT_COLUMNS)
-    return Evaluation(stored.path, summary, rows, run_tables(summary))
+    return Evaluation(stored.path, summary, rows, tables_of(summary))
+
+
+def tables_of(summary: dict[str, Any]) -> list[Table]:
+    return [*run_tables(summary), *corruption_tables(summary), *tables_by_kind(summary)]
 
 
 def summary_of(run: Run, dataset: Dataset, clean: Sequence[CleanRow], rows: Sequence[Row]) -> dict[str, Any]:
@@ -131,13 +135,13 @@ def write_run(
 def _write_exports(folder: RunFolder, items: Sequence[Table | Chart], rows: Sequence[Row]) -> None:
     """An earlier run's go, by the list that it left. Files that the user added stay."""
     earlier = folder.read(INDEX).get("files", [])
-    for path in (folder.path / _EXPORTS).glob("*"):
+    for path in (folder.path / EXPORTS).glob("*"):
         if path.name in earlier:
             path.unlink()
     texts = {name: text for files in exports(items) for name, text in files.items()}
     folder.write(INDEX, json.dumps({"files": list(texts), "jobs": job_index(rows)}))
     for name, text in texts.items():
-        folder.write(f"{_EXPORTS}/{name}", text)
+        folder.write(f"{EXPORTS}/{name}", text)
 
 
 def _cloud_files(groups: Sequence[Sequence[Row]]) -> list[str]:

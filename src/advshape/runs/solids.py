@@ -16,7 +16,8 @@ from advshape.formats.shapes import load_shape
 from advshape.geometry.shape import Shape
 from advshape.report.run_tables import setting_name
 from advshape.runs.store import SOLIDS, RunFolder
-from advshape.trials.result import Result, read_record
+from advshape.trials.record import read_record
+from advshape.trials.result import Result
 
 _FILES = "adversarial.stl", "clean.stl", "result.json"
 

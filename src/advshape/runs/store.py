@@ -19,9 +19,10 @@ from advshape.errors import InputError
 
 log = logging.getLogger(__name__)
 FORMAT = 2
-RESULTS_VERSION = 2
+RESULTS_VERSION = 3
 """Raised by any change that alters a seeded result. Jobs are reused across all other upgrades."""
 SOLIDS = "solids"
+EXPORTS = "exports"
 _OUTPUT = re.compile(
     r"summary\.json|(results|corruptions|corruption_answers)\.csv|report\.html|tables\.md|adversarial(-\d+-.*)?\.npz"
 )
@@ -106,7 +107,8 @@ class RunFolder:
         folders = (self.path / f"earlier-{number}" for number in count(1))
         aside = next(folder for folder in folders if not (folder / "run.json").exists())
         aside.mkdir(exist_ok=True)
-        for path in filter(Path.exists, (*self._outputs(), self._jobs, self.path / SOLIDS, self.path / "run.json")):
+        others = (self.path / name for name in (SOLIDS, EXPORTS, "run.json"))
+        for path in filter(Path.exists, (*self._outputs(), self._jobs, *others)):
             shutil.move(path, aside / path.name)
         log.warning("an earlier advshape computed this run differently. It is kept in %s, and done afresh.", aside)
 

@@ -11,8 +11,6 @@ from advshape.kernels.backend import Backend
 from advshape.kernels.shifts import dots, within_budget
 from advshape.kernels.spline import splines_at
 
-_CELL = 0.08
-_NODES = int(2 / _CELL) + 4
 
 
 def deformed(
@@ -20,6 +18,7 @@ def deformed(
     labels: Tensor,
     classify: Callable[[Tensor], Tensor],
     reach: float,
+    cell: float,
     steps: int,
     rng: np.random.Generator,
 ) -> Tensor:
@@ -29,22 +28,24 @@ def deformed(
     """
     count = clouds.shape[1] // 2
     chosen, pool = clouds[:, :count], clouds[:, count:]
-    controls = clouds.new_zeros(len(pool), _NODES**3, 3)
+    nodes = int(2 / cell) + 4
+    controls = clouds.new_zeros(len(pool), nodes**3, 3)
+
+    def moved(points: Tensor) -> Tensor:
+        grids = controls.view(-1, nodes, nodes, nodes, 3)
+        return points + splines_at((points + 1) / cell + 1.5, grids, Backend.FAST)
+
     for _ in range(steps):
         with torch.enable_grad():
-            logits = classify(_moved(pool, controls.requires_grad_()))
+            controls.requires_grad_()
+            logits = classify(moved(pool))
             (gradient,) = torch.autograd.grad(_lead_of_rivals(logits, labels).sum(), controls)
         power = dots(gradient, gradient)
         typical = power.sum(1, keepdim=True) / (power > 0).sum(1, keepdim=True).clamp(min=1)
         step = gradient * (power + typical + 1e-30).rsqrt() * (2 * reach / steps)
         controls = within_budget(controls.detach() + step, reach)
         pool = pool[:, torch.from_numpy(rng.permutation(count))]
-    return _moved(chosen, controls)
-
-
-def _moved(points: Tensor, controls: Tensor) -> Tensor:
-    grids = controls.view(-1, _NODES, _NODES, _NODES, 3)
-    return points + splines_at((points + 1) / _CELL + 1.5, grids, Backend.FAST)
+    return moved(chosen)
 
 
 def _lead_of_rivals(logits: Tensor, labels: Tensor) -> Tensor:

@@ -33,8 +33,10 @@ class TrainingSettings(Options):
     validation_share: float | None = None
     """The share of the training split that is held out: 4% if there is also a test split, or else 20%."""
     harden: bool = option(False, "fine-tune --model on deformations that it misreads")
-    reach: float = 0.13
+    reach: float = 0.11
     """The furthest that those move a point, in radii."""
+    cell: float = 0.18
+    """The spacing of their control points."""
     search_steps: int = 2
     seed: int = 0
 
@@ -44,14 +46,14 @@ class TrainingSettings(Options):
 
     @classmethod
     def for_hardening(cls) -> Self:
-        return cls(epochs=9, rate=0.005, coarse_share=0.67, mixed_share=0.12, corrupted_share=0.2, harden=True)
+        return cls(epochs=9, rate=0.005, coarse_share=0.67, mixed_share=0.08, corrupted_share=0.2, harden=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.epochs < 1 or self.batch_size < 2 or self.points < 32 or self.seed < 0:
             raise InputError("training needs at least 1 epoch, 2 clouds a batch, 32 points, and a seed of 0 or more.")
-        if not 0 < self.reach <= 0.5 or self.search_steps < 1:
-            raise InputError("hardening needs a reach above 0 and at most 0.5, and at least 1 search step.")
+        if not (0 < self.reach <= 0.5 and 0.04 <= self.cell <= 1) or self.search_steps < 1:
+            raise InputError("hardening needs a reach up to 0.5, a cell from 0.04 to 1, and at least 1 search step.")
         shares = self.mixed_share, self.corrupted_share, self.deformed_share * self.harden
         if min(shares) < 0 or sum(shares) > 1 or not 0 <= self.smoothing < 1:
             raise InputError(

@@ -76,7 +76,7 @@ class Trainer:
         if first_deformed < len(rows):
             frozen = partial(self.learner.logits, backend=Backend.SURFACE, thinning=thinning, learning=False)
             chosen = points[first_deformed:], labels[first_deformed:]
-            moved = deformed(*chosen, frozen, settings.reach, settings.search_steps, rng)
+            moved = deformed(*chosen, frozen, settings.reach, settings.cell, settings.search_steps, rng)
             points = torch.cat([points[:first_deformed, :count], moved])
         targets = F.one_hot(labels, len(self.clouds.classes)).float()
         return mixed(points[:, :count], targets, int(settings.mixed_share * len(rows)), rng)

@@ -28,7 +28,7 @@ from advshape.models.victim import Victim
 from advshape.report.verification import deviation_views
 from advshape.sensing.conditions import Condition, Points, Specimen, Turned
 from advshape.trials.placement import Placement, Prints, merged, place
-from advshape.trials.result import read_record
+from advshape.trials.record import read_record
 from advshape.trials.verification import Verification
 
 log = logging.getLogger(__name__)

@@ -27,9 +27,9 @@ from advshape.judge.candidates import finished, fresh_output
 from advshape.kernels.backend import Backend
 from advshape.sensing.conditions import Condition, Specimen
 
-_SMALLEST = Surface()
-_AT_OWN_HEADING = Surface(steps=300, reliability=0.8)
-_TOWARD_A_CLASS = Surface(steps=200, reliability=0.8)
+_SMALLEST = Surface("distance")
+_AT_OWN_HEADING = Surface("distance", steps=300, reliability=0.8)
+_TOWARD_A_CLASS = Surface("distance", steps=200, reliability=0.8)
 _FROM_ONE_MODEL = Transfer(steps=200, distance=0.7)
 _TRIAL_STEP = 0.02
 _FAINT_NOISE = 0.1
@@ -75,7 +75,7 @@ def _predicts_scores(task: Task) -> bool:
     clouds = task.threat.condition.measure(task.clean, task.model.about.inputs, task.rng).draw(4, task.rng).clouds()
 
     def margins(points: Tensor) -> Tensor:
-        output = task.model(replace(clouds, points=points), np.random.default_rng(0), Backend.FAST)
+        output = task.model(replace(clouds, points=points), np.random.default_rng(0))
         return task.goal.margin(Output(output.logits), smooth=True).cpu()
 
     points = clouds.points.clone().requires_grad_()
@@ -98,8 +98,8 @@ def _gradient_stages(task: Task, upright: Task) -> Iterator[tuple[str, Surface, 
 
 
 def _noise(task: Task, share: float) -> Iterator[Attempt]:
-    field = Field.around(task, Surface.cell, Tuning.base_spare)
-    shifts = random_waves(field.places.view(1, -1, 3), task.rng).view_as(field.parameters)
+    field = Field.around(task, Surface.cell)
+    shifts = random_waves(field.nodes.view(1, -1, 3), task.rng).view_as(field.nodes)
     deformed = field.deformed(field.limited(share * task.budget * shifts))
     # Finishing is slow, so only noise that works gets it.
     works = _success(task, deformed, task.threat.condition.upright()) > 0.5

@@ -9,7 +9,7 @@ from advshape.attacks.standard.solid import solid_attempts
 from advshape.core.constraints import ADDED, COORDINATE, DROPPED, L2, SHIFT, SURFACE, Constraint
 from advshape.core.model import Access
 
-VERSION = 1
+VERSION = 2
 """Raised by any change to the stages or their settings."""
 THREATS = {"solid": SURFACE, "shift": SHIFT, "linf": COORDINATE, "l2": L2, "add": ADDED, "drop": DROPPED}
 _CLEARLY_BROKEN = 0.6
@@ -43,4 +43,6 @@ class Standard:
                 break
         stage, proposal, _ = max(reversed(attempts), key=lambda attempt: attempt.success)
         details = {"stage": stage, **proposal.details, "standard_version": VERSION}
+        if queries := sum(attempt.proposal.details.get("queries", 0) for attempt in attempts):
+            details["queries"] = queries
         return replace(proposal, steps=sum(attempt.proposal.steps for attempt in attempts), details=details)

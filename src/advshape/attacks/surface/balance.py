@@ -7,6 +7,9 @@ from torch import Tensor
 
 from advshape.attacks.surface.tuning import Tuning
 
+_COST_PER_DISTANCE = 1.15
+"""The objective also counts sliding, so its distance is this much larger than the judge's."""
+
 
 class Standing(NamedTuple):
     """Running means over the last few steps, and the weight that they have led to."""
@@ -49,25 +52,25 @@ class Balance:
         self.tuning = tuning
 
     def steer(self, standing: Standing, aim: Tensor) -> None:
-        """The `aim` is the safety."""
-        error = standing.shortfall(aim).clamp(-1, 1)
-        standing.weight.mul_((-self.tuning.pace * error).exp()).clamp_(min=self.tuning.least_weight)
+        change = self.tuning.pace * self._room(standing, aim)
+        standing.weight.mul_(change.exp()).clamp_(min=self.tuning.least_weight)
 
     def shares(self, standing: Standing, aim: Tensor, margins: Tensor) -> Tensor:
         """Each cloud's share in the loss: from 1 for one that fails to 0 for one that is safe."""
         shares = torch.sigmoid(2 * (margins / standing.spread[:, None] + aim[:, None] - 1))
         return shares.where(shares > self.tuning.least_share, 0)
 
+    def _room(self, standing: Standing, aim: Tensor) -> Tensor:
+        """From -1, where the change must grow, to 1, where it may shrink. The `aim` is the safety."""
+        return -standing.shortfall(aim).clamp(-1, 1)
+
 
 class AtDistance(Balance):
     """Holds the mean distance at the `aim`, however well the goal is met."""
 
-    _COST_PER_DISTANCE = 1.15
-    """The objective also counts sliding, so its distance is this much larger than the judge's."""
-
-    def steer(self, standing: Standing, aim: Tensor) -> None:
-        excess = standing.distance / (self._COST_PER_DISTANCE * aim) - 1
-        standing.weight.mul_((0.08 * (3 * excess).clamp(-0.5, 1)).exp()).clamp_(min=self.tuning.least_weight)
-
     def shares(self, standing: Standing, aim: Tensor, margins: Tensor) -> Tensor:
         return torch.ones_like(margins)
+
+    def _room(self, standing: Standing, aim: Tensor) -> Tensor:
+        excess = standing.distance / (_COST_PER_DISTANCE * aim) - 1
+        return (3 * excess).clamp(-0.5, 1)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from advshape.attacks.surface.field import Field
-from advshape.attacks.surface.tuning import Gait, Tuning
+from advshape.attacks.surface.tuning import StepShape, Tuning
 from advshape.kernels.shifts import dots
 
 _POWER_DECAY = 0.99
@@ -35,16 +35,16 @@ class Filter(NamedTuple):
     """[2, 3, 3] reflections across the first two axes; zero for one that is not kept."""
 
     @classmethod
-    def of(cls, field: Field, gait: Gait, planes: int) -> "Filter":
+    def of(cls, field: Field, shape: StepShape, planes: int) -> "Filter":
         blurs = []
         for size in field.size:
-            gaps = (torch.arange(size) - torch.arange(size)[:, None]) * field.cell / gait.blur
+            gaps = (torch.arange(size) - torch.arange(size)[:, None]) * field.cell / shape.blur
             weights = (-0.5 * gaps.clamp(-8, 8) ** 2).exp() * (gaps.abs() < 4)
             blurs.append(weights / weights.sum(1).max())
         mirrors = np.zeros((2, 3, 3), np.float32)
         for plane, normal in enumerate(field.symmetry.axes.T[:planes]):
             mirrors[plane] = np.eye(3) - 2 * np.outer(normal, normal)
-        return cls(blurs[0], blurs[1], blurs[2], *torch.tensor([gait.raw_share, gait.shared_power]), torch.from_numpy(mirrors))
+        return cls(blurs[0], blurs[1], blurs[2], *torch.tensor([shape.raw_share, shape.shared_power]), torch.from_numpy(mirrors))
 
     def blurred(self, gradient: Tensor) -> Tensor:
         objects, x, y, z, _ = gradient.shape

@@ -6,14 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-import numpy as np
+from torch import Tensor
 
 from advshape.attacks.base import Proposal, Task
 from advshape.attacks.estimated import Estimated
-from advshape.attacks.surface.objective import Objective
-from advshape.attacks.surface.search import Search, run_searches
-from advshape.attacks.surface.transfer import RATE, AtDistance, on_surrogates
-from advshape.attacks.surface.tuning import Tuning
+from advshape.attacks.surface.search import State, run_round
+from advshape.attacks.surface.to_distance import ToDistance
 from advshape.attacks.surrogates import Surrogates, bundled_models
 from advshape.core.constraints import SURFACE, Constraint
 from advshape.core.model import Access, Model
@@ -23,7 +21,7 @@ from advshape.judge.candidates import Estimate, estimate, fresh_output
 from advshape.models.wrappers import Counted, OutOfQueriesError
 from advshape.sensing.conditions import Specimen
 
-_STEPS_ON_SURROGATES, _STEPS_PER_TRIAL = 80, 20
+_STEPS_ON_SURROGATES = 80
 _DISTANCES = 0.1, 0.7
 """The mean distance grows between these shares of the budget, so that an easy victim gets a small change."""
 _PROBE_SHARE = 0.5
@@ -48,85 +46,75 @@ class Query:
 
     def run(self, task: Task) -> Proposal:
         victim = Counted(task.model, self.queries)
-        searches: list[_Tried] = []
+        asked = replace(task, model=victim)
+        trials: list[_Trials] = []
         with suppress(OutOfQueriesError):
-            for search, leader in self._searches(replace(task, model=victim), searches):
-                searches.append(search)
-                run_searches([search], leader)
-                if search.has_won:
+            for search in self._searches(asked, trials):
+                trials.append(_Trials(search, asked, self.reliability))
+                trials[-1].run()
+                if trials[-1].has_won:
                     break
-        best = max(searches, key=lambda search: search.rank)
-        details = {"queries": victim.queries, "stage": "transfer" if best is searches[0] else "queries"}
-        return Proposal(sum(search.steps for search in searches), mesh=best.mesh(), details=details)
+        best = max(trials, key=lambda each: each.rank)
+        details = {"queries": victim.queries, "stage": "transfer" if best is trials[0] else "queries"}
+        return Proposal(sum(each.search.steps for each in trials), mesh=best.mesh(), details=details)
 
-    def _searches(self, task: Task, earlier: list["_Tried"]) -> Iterator[tuple["_Tried", Model]]:
-        """Each with the model that leads it. While the surrogates do, the victim only says when to stop."""
+    def _searches(self, task: Task, earlier: list["_Trials"]) -> Iterator[ToDistance]:
+        """While the surrogates lead, the victim only says when to stop."""
         surrogates = Surrogates(bundled_models(task.model.about.device), task)
-        yield self._led_by(surrogates, task), surrogates
+        distances = _DISTANCES[0] * task.budget, _DISTANCES[1] * task.budget
+        yield ToDistance.on_surrogates(task, surrogates, _STEPS_ON_SURROGATES, distances)
         has_scores = task.model.gives("scores")
         if has_scores:
-            deformed = Specimen(task.cloud, earlier[0].objective.field.deformed(earlier[0].best))
+            deformed = Specimen(task.cloud, earlier[0].search.field.deformed(earlier[0].best))
             surrogates.follow(fresh_output(task.model, deformed, task.threat.condition, task.rng).mean_logits)
         rivals = surrogates.likeliest()
         for rival in rivals[: _RESTARTS if has_scores else 2 * _RESTARTS]:
             surrogates.aim_at([rival])
-            yield self._led_by(surrogates, task), surrogates
+            yield ToDistance.on_surrogates(task, surrogates, _STEPS_ON_SURROGATES, distances)
         if has_scores:
             surrogates.aim_at(rivals)
-            estimated = Estimated(task.model, surrogates, _PROBE_SHARE * task.budget)
-            closest = max(earlier, key=lambda search: search.rank)
-            field = closest.objective.field
-            field.parameters = closest.best.clone()
-            objective = Objective(replace(task, model=estimated), field, AtDistance(task.budget), 2, Tuning())
-            yield _Tried(task, objective, self.queries // _QUERIES_PER_STEP + 1, self.reliability), estimated
-
-    def _led_by(self, surrogates: Surrogates, task: Task) -> "_Tried":
-        balance = AtDistance(_DISTANCES[0] * task.budget)
-        return _Tried(task, on_surrogates(task, surrogates, balance), _STEPS_ON_SURROGATES, self.reliability, balance)
+            estimated = replace(task, model=Estimated(task.model, surrogates, _PROBE_SHARE * task.budget))
+            closest = max(earlier, key=lambda each: each.rank)
+            steps = self.queries // _QUERIES_PER_STEP + 1
+            search = ToDistance(estimated, closest.search.field, 2, steps, (task.budget, task.budget))
+            search.state = State.at(closest.best, search.tuning.first_weight)
+            yield search
 
 
-class _Tried(Search):
-    """Tries its deformation on the victim now and then, and is over once that is fooled."""
+class _Trials:
+    """Tries a search's deformation on the victim after each round, until that is fooled."""
 
-    def __init__(
-        self, task: Task, objective: Objective, steps: int, reliability: float, growing: AtDistance | None = None
-    ) -> None:
-        super().__init__(task, objective, RATE, steps, Tuning())
-        self.best = self.average
+    def __init__(self, search: ToDistance, task: Task, reliability: float) -> None:
+        self.search = search
+        self.best = search.average
         self.rank = -math.inf, -math.inf
         """Of the best: its success, and then how low its margins are."""
         self.has_won = False
+        self._task = task
         self._reliability = reliability
-        self._growing = growing
         self._mesh: Mesh | None = None
 
-    def after_step(self) -> None:
-        super().after_step()
-        if self._growing:
-            self._growing.distance = self.task.budget * np.interp(self.steps / self.most_steps, (0, 0.6), _DISTANCES)
-        if self.steps % _STEPS_PER_TRIAL == 0 or self.is_over:
-            self._try()
+    def run(self) -> None:
+        while not (self.search.is_over or self.has_won):
+            run_round([self.search], self.search.task.model)
+            self._try(self.search.average)
 
     def mesh(self) -> Mesh:
-        if self._mesh is None:
-            self.average = self.best
-            self._mesh = self.largest_solid(1.0)
-        return self._mesh
+        return self._mesh or self.search.largest_solid(self.best)
 
-    def _try(self) -> None:
+    def _try(self, controls: Tensor) -> None:
         mesh = None
-        found = self._tried(self.objective.field.deformed(self.average), rounds=1)
+        found = self._tried(self.search.field.deformed(controls), rounds=1)
         if found.success >= self._reliability:  # Finishing is slow, so only a deformation that works gets it.
-            mesh = self.largest_solid(1.0)
+            mesh = self.search.largest_solid(controls)
             found = self._tried(mesh, rounds=4)
             self.has_won = found.success >= self._reliability
-            self.is_over = self.is_over or self.has_won
         if (rank := (round(found.success, 2), -found.margin)) >= self.rank or self.has_won:
             self.rank = (math.inf, 0) if self.has_won else rank
-            self.best = self.average.clone()
+            self.best = controls
             self._mesh = mesh
 
     def _tried(self, mesh: Mesh, rounds: int) -> Estimate:
-        task = self.task
+        task = self._task
         solid = Specimen(task.cloud, mesh)
         return estimate(task.model, task.goal, solid, task.threat, self._reliability, task.rng, rounds)

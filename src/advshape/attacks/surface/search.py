@@ -67,13 +67,9 @@ class Search:
         self.is_over = most_steps == 0
         self.planes = field.symmetry.planes
         """How many of the solid's mirror planes are kept."""
-        self.gait = self.tuning.gait
+        self.shape = self.tuning.shape
         self._clouds = clouds
-        self.start_from(field.at_rest())
-
-    def start_from(self, controls: Tensor) -> None:
-        self.state = State.at(controls, self.tuning.first_weight)
-        self.started = self.steps
+        self.state = State.at(field.at_rest(), self.tuning.first_weight)
 
     @property
     def average(self) -> Tensor:
@@ -90,23 +86,21 @@ class Search:
         controls, goal = self.state.controls.cpu(), self.task.goal
         deformed = self.field.deformed(controls)
         surface, sources = measured(self.task, self.field, controls, deformed, steps, self._clouds)
-        numbers = self.steps + 1.0 + np.arange(steps)
-        counts = numbers - self.started
-        rates = SmoothAdam.corrected(self.task.budget * self.rates(numbers), counts, self.tuning)
-        columns = np.stack(np.broadcast_arrays(counts, rates, self.aims(numbers), self.gait.unsliding))
+        counts = self.steps + 1.0 + np.arange(steps)
+        rates = SmoothAdam.corrected(self.task.budget * self.rates(counts), counts, self.tuning)
+        columns = np.stack(np.broadcast_arrays(counts, rates, self.aims(counts), self.shape.unsliding))
         return Round(
             surface=surface,
             watched=self.guards.watched(controls, deformed),
             limits=self.field.limits(),
-            filter=Filter.of(self.field, self.gait, self.planes),
+            filter=Filter.of(self.field, self.shape, self.planes),
             plan=Plan(*torch.from_numpy(columns).float()),
             own=torch.tensor(goal.own),
             sign=torch.tensor(goal.sign),
         ), sources
 
     def after_round(self) -> None:
-        self.is_over = self.steps == self.most_steps
-        self.task.report_progress(self.steps / self.most_steps)
+        raise NotImplementedError
 
     def solid(self, controls: Tensor) -> Specimen | None:
         """The deformation as it would be exported; None if it fails the checks."""
@@ -124,10 +118,10 @@ class Search:
 def run_searches(searches: Sequence[Search], model: Model) -> None:
     """Until each is over. The steps of all go together, and the geometry between rounds is spread over the cores."""
     while running := [search for search in searches if not search.is_over]:
-        _run_round(running, model)
+        run_round(running, model)
 
 
-def _run_round(searches: Sequence[Search], model: Model) -> None:
+def run_round(searches: Sequence[Search], model: Model) -> None:
     steps = min(searches[0].tuning.round_steps, *(search.most_steps - search.steps for search in searches))
     rounds, sources = zip(*for_each(lambda number: searches[number].next_round(steps), len(searches)), strict=True)
     device = model.about.device
@@ -146,7 +140,7 @@ def take_steps(
 ) -> State:
     first, plan = searches[0], rounds.plan
     leads = [search.lead for search in searches]
-    unslides = any(search.gait.unsliding for search in searches)
+    unslides = any(search.shape.unsliding for search in searches)
     objective = Objective(
         model, rounds, states.controls, states.standing, first.balance, sources, leads, unslides, first.task.rng
     )

@@ -12,8 +12,8 @@ from advshape.attacks.base import Proposal, Task
 from advshape.attacks.surface.balance import Balance
 from advshape.attacks.surface.field import Field
 from advshape.attacks.surface.objective import Objective
-from advshape.attacks.surface.search import Search, run_searches
-from advshape.attacks.surface.tuning import Tuning
+from advshape.attacks.surface.search import run_searches
+from advshape.attacks.surface.to_distance import ToDistance
 from advshape.attacks.surrogates import AWAY, Surrogates, bundled_models
 from advshape.core.constraints import SURFACE, Constraint
 from advshape.core.model import Access, Model
@@ -23,10 +23,7 @@ from advshape.geometry.queries import MeshIndex
 from advshape.judge.distortion import surface_distortion
 from advshape.models.wrappers import Ensemble
 
-RATE, CELL = 0.1, 0.09
 _RESIZINGS = 3
-_COST_PER_DISTANCE = 1.15
-"""The objective's cost also counts sliding, so it is this much larger than the mean distance."""
 
 
 @dataclass(frozen=True)
@@ -53,42 +50,16 @@ class Transfer:
     def made_on(self, models: Sequence[Model], task: Task) -> Proposal:
         surrogates = Surrogates(models, task)
         distance = self.distance * task.budget
-        objective = on_surrogates(task, surrogates, AtDistance(distance))
-        search = Search(task, objective, RATE, self.steps, Tuning())
+        search = ToDistance.on_surrogates(task, surrogates, self.steps, (distance, distance))
         run_searches([search], surrogates)
-        mesh, scale = objective.field.deformed(search.average), 1.0
+        mesh, scale = search.field.deformed(search.average), 1.0
         reached = _mean_distance(task, mesh)
         for _ in range(_RESIZINGS):  # Finishing adds to the distance.
             scale = min(scale * 0.97 * distance / max(reached, 1e-9), 1.2)
-            mesh = search.largest_solid(scale)
+            mesh = search.largest_solid(scale * search.average)
             if (reached := _mean_distance(task, mesh)) <= 0.985 * distance:
                 break
         return Proposal(search.steps, mesh=mesh)
-
-
-def on_surrogates(task: Task, surrogates: Surrogates, balance: Balance) -> Objective:
-    field = Field.around(task, CELL, Tuning.base_spare)
-    return Objective(replace(task, model=surrogates, goal=AWAY), field, balance, max(len(surrogates), 2), Tuning())
-
-
-class AtDistance(Balance):
-    """Holds the mean distance at a given value, however well the goal is met."""
-
-    def __init__(self, distance: float) -> None:
-        super().__init__(0.0, Tuning())
-        self.distance = distance
-        self.weight = 20.0
-
-    @property
-    def is_struggling(self) -> bool:
-        return False
-
-    def observe(self, margins: Tensor, distance: float) -> None:
-        excess = distance / (_COST_PER_DISTANCE * self.distance) - 1
-        self.weight = max(self._tuning.least_weight, self.weight * np.exp(0.08 * np.clip(3 * excess, -0.5, 1)))
-
-    def shares(self, margins: Tensor) -> Tensor:
-        return torch.ones_like(margins)
 
 
 def _mean_distance(task: Task, mesh: Mesh) -> float:
