@@ -28,6 +28,9 @@ ATTACKS = {
     "drop": Entry("advshape.attacks.points.drop:Drop", "drops the most salient points (Zheng et al.)"),
     "geoa3": Entry("advshape.attacks.points.geoa3:GeoA3", "shifts that keep the local curvature (Wen et al.)"),
     "si-adv": Entry("advshape.attacks.points.si_adv:SIAdv", "slides points along the surface (Huang et al.)"),
+    "advpc": Entry("advshape.attacks.points.advpc:AdvPC", "shifts that survive an autoencoder (Hamdi et al.)"),
+    "aof": Entry("advshape.attacks.points.aof:AOF", "shifts that survive a low-pass filter (Liu et al.)"),
+    "hit-adv": Entry("advshape.attacks.points.hit_adv:HiTADV", "smooth bumps, hidden in intricate parts (Lou et al.)"),
     "simba": Entry(
         "advshape.attacks.points.simba:SimBA", "random search, for models that give no gradient (after Guo et al.)"
     ),
@@ -38,6 +41,9 @@ DEFENSES = {
     "voting": Entry("advshape.defenses.voting:Voting", "averages the scores over turns about the up axis"),
     "sor": Entry("advshape.defenses.sor:SOR", "removes outliers from the whole cloud"),
     "sor-squared": Entry("advshape.defenses.sor:SquaredSOR", "removes outliers as IF-Defense does"),
+    "dup-net": Entry(
+        "advshape.defenses.dup_net:DUPNet", "removes outliers, then upsamples (Zhou et al.); needs weights=FILE"
+    ),
     "siv": Entry("advshape.defenses.siv:SIV", "rejects clouds whose scores vary under noise"),
     "srs": Entry("advshape.defenses.srs:SRS", "drops half of the points at random"),
     "remesh": Entry("advshape.defenses.remesh:Remesh", "reconstructs a surface and samples it afresh"),

@@ -6,6 +6,9 @@ A part is any object with one of these methods:
     purify_tensor(clouds) -> clouds             the same on [batch, n, 3] in PyTorch, which gives the true gradient
     vote(clouds, classify) -> logits            PyTorch; `classify` maps [batch, points, channels] to logits
     suspicion(clouds, classify, rng) -> [batch] PyTorch; positive, and above `threshold` for a cloud to reject
+
+`purify_tensor` is also given `rng` and the kernels' `backend`, if it has parameters of those names.
+A part that needs files reads them in `read_files()`, which is called before any work is done.
 """
 
 from collections.abc import Callable, Sequence
@@ -107,6 +110,8 @@ class _Function:
 
 def _part(spec: Any) -> Any:
     part = plugins.build("defence", spec, DEFENSES) if isinstance(spec, str) else spec
+    if hasattr(part, "read_files"):
+        part.read_files()
     if any(hasattr(part, method) for method in (*_PURIFYING, "vote", "suspicion")):
         return part
     if callable(part):

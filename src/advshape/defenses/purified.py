@@ -1,5 +1,6 @@
 """A model behind purifiers. Those that work on a whole measurement also draw the model's subset from what is left."""
 
+import inspect
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -9,11 +10,12 @@ import torch
 from torch import Tensor
 
 from advshape.core.clouds import Clouds
-from advshape.core.model import Output, Wrapper
+from advshape.core.model import Model, Output, Wrapper
 from advshape.defenses.wrappers import is_random
 from advshape.errors import InputError
 from advshape.kernels.backend import Backend
 from advshape.kernels.neighbours import nearest
+from advshape.models.classifier import Classifier
 
 _CALLS_PER_WHOLE_CLOUD = 10
 
@@ -60,9 +62,11 @@ class Purified(Wrapper):
         if clouds.is_whole and not self.takes_whole:
             clouds = clouds.subsets(size, rng)
         cache = self.cache if torch.is_grad_enabled() else {}
-        kept = [self._purified(clouds[row : row + 1], cache, rng) for row in range(len(clouds))]
+        kept = [self._purified(clouds[row : row + 1], cache, rng, backend) for row in range(len(clouds))]
         if clouds.is_whole:
             kept = [cloud.subsets(size, rng) for cloud in kept]
+        elif _has_fixed_size(self.inner):  # An upsampler gives more points than such a model can take.
+            kept = [cloud.subsets(size, rng) if cloud.size > size >= clouds.size else cloud for cloud in kept]
         if len({cloud.size for cloud in kept}) > 1:
             return Output.joined([self.inner(cloud, rng, backend) for cloud in kept])
         return self.inner(Clouds.joined(kept), rng, backend)
@@ -70,13 +74,13 @@ class Purified(Wrapper):
     def sampled(self) -> Self:
         return replace(super().sampled(), is_sampled=True, cache={})
 
-    def _purified(self, cloud: Clouds, cache: Cache, rng: np.random.Generator) -> Clouds:
+    def _purified(self, cloud: Clouds, cache: Cache, rng: np.random.Generator, backend: Backend) -> Clouds:
         points = cloud.points[0]
         normals = None if cloud.normals is None else cloud.normals[0]
         for number, part in enumerate(self.parts):
             # Verdicts come from `purify` where there is one, since that is what the user deploys.
             if hasattr(part, "purify_tensor") and (points.requires_grad or not hasattr(part, "purify")):
-                kept = self._checked(part.purify_tensor(points[None].to(self.about.device))[0]).to(points.device)
+                kept = self._checked(_purify_tensor(part, points.to(self.about.device), rng, backend)).to(points.device)
                 rows = None if normals is None else _nearest_rows(kept, points)
             else:
                 source = cloud.sources[0] if cloud.sources else object()
@@ -108,6 +112,18 @@ class Purified(Wrapper):
             found = f"an array of shape {list(points.shape)}"
             raise InputError(f"defence '{self.name}' must return at least 32 finite [x, y, z] points, not {found}.")
         return points
+
+
+def _purify_tensor(part: Any, points: Tensor, rng: np.random.Generator, backend: Backend) -> Tensor:
+    taken = inspect.signature(part.purify_tensor).parameters
+    options = {name: value for name, value in (("rng", rng), ("backend", backend)) if name in taken}
+    return part.purify_tensor(points[None], **options)[0]
+
+
+def _has_fixed_size(model: Model) -> bool:
+    if isinstance(model, Wrapper):
+        return _has_fixed_size(model.inner)
+    return isinstance(model, Classifier) and model.findings.has_fixed_size
 
 
 def _nearest_rows(kept: Tensor, given: Tensor) -> Tensor:

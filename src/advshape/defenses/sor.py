@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from advshape.errors import InputError
 from advshape.geometry.mesh import Floats, lengths
@@ -28,10 +29,13 @@ class SOR:
             raise InputError("outlier removal needs a k from 1 to 31, and an alpha of 0 or more.")
 
     def purify(self, points: Floats, rng: np.random.Generator) -> Floats:
+        return points[self.is_inlier(points)]
+
+    def is_inlier(self, points: Floats) -> NDArray[np.bool_]:
         cloud = torch.from_numpy(points).float()[None]
         neighbours = nearest(cloud, cloud, self.k + 1, Backend.EXACT)[0, :, 1:].numpy()
         spacing = (lengths(points.take(neighbours, 0) - points[:, None]) ** self.power).mean(1)
-        return points[spacing <= spacing.mean() + self.alpha * spacing.std() + 1e-12]
+        return spacing <= spacing.mean() + self.alpha * spacing.std() + 1e-12
 
 
 @dataclass(frozen=True)

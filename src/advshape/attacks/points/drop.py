@@ -48,10 +48,14 @@ class Drop(PointAttack):
             done = done | batch.is_fooled(margins, self.confidence)[:, None]
             if batch.may_check(step) and done.all():
                 break
-            # Dropping a point is like moving it to the centre, where it wins no maximum.
-            outward = points - points.median(1, keepdim=True).values
-            saliency = (gradient * outward).sum(2) * outward.norm(dim=2)
-            left = left.gather(1, saliency.topk(size - dropped, largest=False).indices.sort().values)
+            least_salient = saliency(points, gradient).topk(size - dropped, largest=False).indices
+            left = left.gather(1, least_salient.sort().values)
             kept = kept.where(done, torch.zeros_like(kept).scatter(1, left, True))
             batch.report(step / self.steps)
         return kept, step
+
+
+def saliency(points: Tensor, gradient: Tensor) -> Tensor:
+    """[batch, points]. Dropping a point is like moving it to the centre, where it wins no maximum."""
+    outward = points - points.median(1, keepdim=True).values
+    return (gradient * outward).sum(2) * outward.norm(dim=2)

@@ -8,14 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from advshape.attacks.batch import Batch
-from advshape.attacks.points.losses import squared_to_nearest
+from advshape.attacks.points.losses import curvature, squared_to_nearest
 from advshape.attacks.points.penalty_search import PenaltySearch, Space
 from advshape.core.constraints import SHIFT, Constraint
 from advshape.core.model import Output
 from advshape.kernels.backend import Backend
 from advshape.kernels.grouping import take
 from advshape.kernels.neighbours import nearest
-from advshape.kernels.shifts import dots, within_budget
+from advshape.kernels.shifts import within_budget
 
 _NEIGHBOURS = 16
 
@@ -36,22 +36,16 @@ class GeoA3(PenaltySearch):
 
     def space(self, batch: Batch) -> Space:
         clean = batch.clean
-        clean_curvature = _curvature(clean, batch.normals)
+        clean_curvature = curvature(clean, batch.normals, _NEIGHBOURS)
 
         def distance(shifts: Tensor) -> Tensor:
             moved = clean + shifts
             partners = nearest(moved, clean, 1, Backend.EXACT)[..., 0]
             onto_clean = (moved - take(clean, partners)).square().sum(2)
-            bending = _curvature(moved, take(batch.normals, partners)) - clean_curvature.gather(1, partners)
+            bending = curvature(moved, take(batch.normals, partners), _NEIGHBOURS) - clean_curvature.gather(1, partners)
             chamfer = onto_clean.mean(1) + squared_to_nearest(clean, moved).mean(1)
             return (
                 chamfer + self.hausdorff_weight * onto_clean.amax(1) + self.curvature_weight * bending.square().mean(1)
             )
 
         return Space(torch.zeros_like(clean), clean.add, distance, lambda shifts: within_budget(shifts, batch.budget))
-
-
-def _curvature(points: Tensor, normals: Tensor) -> Tensor:
-    """[batch, points]: how far, on average, the directions to a point's neighbours leave its tangent plane."""
-    spokes = take(points, nearest(points, points, _NEIGHBOURS + 1, Backend.EXACT)[..., 1:]) - points[:, :, None]
-    return (dots(spokes, normals[:, :, None]).abs() * (dots(spokes, spokes) + 1e-12).rsqrt()).mean((2, 3))

@@ -5,6 +5,7 @@ from torch import Tensor
 from advshape.kernels.backend import Backend
 from advshape.kernels.grouping import take
 from advshape.kernels.neighbours import nearest
+from advshape.kernels.shifts import dots
 from advshape.kernels.spacing import spacing_sum
 from advshape.kernels.threads import for_each
 
@@ -12,6 +13,12 @@ from advshape.kernels.threads import for_each
 def squared_to_nearest(points: Tensor, others: Tensor) -> Tensor:
     """[batch, points] squared distances to the nearest of `others`."""
     return (points - take(others, nearest(points, others, 1, Backend.EXACT)[..., 0])).square().sum(2)
+
+
+def curvature(points: Tensor, normals: Tensor, neighbours: int) -> Tensor:
+    """[batch, points]: how far, on average, the directions to a point's neighbours leave its tangent plane."""
+    spokes = take(points, nearest(points, points, neighbours + 1, Backend.EXACT)[..., 1:]) - points[:, :, None]
+    return (dots(spokes, normals[:, :, None]).abs() * (dots(spokes, spokes) + 1e-12).rsqrt()).mean((2, 3))
 
 
 def chamfer_and_smoothing(

@@ -25,6 +25,8 @@ class Space(NamedTuple):
     cloud: Callable[[Tensor], Tensor]
     distance: Callable[[Tensor], Tensor]
     project: Callable[[Tensor], Tensor] = torch.clone
+    penalty: Callable[[Tensor, Tensor], Tensor] | None = None
+    """Of the parameters and their cloud. It is weighted as the distance is, but doesn't rank the results."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,10 @@ class PenaltySearch(PointAttack):
     def weights(self) -> tuple[float, float]:
         """The first, and the largest."""
         raise NotImplementedError
+
+    def fresh_start(self, batch: Batch, space: Space) -> Tensor:
+        """The parameters that a search begins with."""
+        return space.start + batch.each(lambda task: task.rng.normal(0, 1e-7, space.start.shape[1:]))
 
     def failure(self, batch: Batch, output: Output) -> Tensor:
         # Aiming past the margin that counts keeps the search from hovering just short of it.
@@ -81,8 +87,7 @@ class _Weighted:
         self._space = space
         self._weight = weight
         self._best = best
-        jitter = batch.each(lambda task: task.rng.normal(0, 1e-7, space.start.shape[1:]))
-        self.parameters = space.start + jitter
+        self.parameters = attack.fresh_start(batch, space)
         self.worked = torch.zeros_like(weight, dtype=torch.bool)
         self._lowest = self._earlier = torch.full_like(weight, torch.inf)
 
@@ -93,6 +98,8 @@ class _Weighted:
         output = batch.output(cloud)
         fooled = batch.is_fooled(batch.margin_of(output), self._attack.confidence)
         self._best.offer(cloud, fooled, distance)
+        if self._space.penalty:
+            distance = distance + self._space.penalty(self.parameters, cloud)
         losses = self._attack.failure(batch, output) + self._weight * distance
         self.worked = self.worked | fooled
         self._lowest = self._lowest.minimum(losses.detach())
