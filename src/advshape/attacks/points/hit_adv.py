@@ -69,7 +69,10 @@ class HiTADV(PenaltySearch):
         def cloud(parameters: Tensor) -> Tensor:
             shifts, widths = _split(parameters)
             # The authors' kernel falls off with the distance, and not with its square.
-            return clean + (distances * (-0.5 / widths.square())[:, None]).softmax(2) @ shifts
+            field = (distances * (-0.5 / widths.square())[:, None]).softmax(2) @ shifts
+            # Unlike theirs, the cloud stays centred. Otherwise it wins by moving as a whole, and is no other shape.
+            field = field - field.mean(1, keepdim=True)
+            return clean + field * batch.budget / field.abs().amax((1, 2), keepdim=True).clamp(min=batch.budget)
 
         def distance(parameters: Tensor) -> Tensor:
             shifts, widths = _split(parameters)
