@@ -50,6 +50,8 @@ TABLE = {
 VARIANTS = {
     "perturb-all-steps": Run("perturb"),
     "knn-all-steps": Run("knn:outlier_sigmas=1.05"),
+    "knn-inward-reset": Run(f"{TABLE['knn'].method},inward=reset"),
+    "knn-confidence-5": Run(f"{TABLE['knn'].method},confidence=5"),
     "advpc-all-steps": Run(ADVPC_SCRIPT),
     "advpc-as-its-paper": Run("advpc:starts=1,steps=80", None),
 }
