@@ -25,4 +25,6 @@ def bar(total: float, description: str, show: bool) -> Any:
 
 def say(message: str) -> None:
     """A file's name may hold codes that a terminal would obey."""
-    tqdm.write("".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in message), file=sys.stderr)
+    tqdm.write(
+        "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in message), file=sys.stderr
+    )

@@ -1,35 +1,32 @@
-"""The surface attack's guards, the detector's part in the margin, and the search on batches."""
+"""The surface attack's guards, and the detector's part in the margin."""
+
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
-import advshape
 from advshape.attacks.detector_lead import DetectorLead
 from advshape.attacks.surface.field import Field
 from advshape.attacks.surface.guards import Guards
+from advshape.attacks.surface.stacks import stacked
 from advshape.attacks.surface.tuning import Tuning
 from advshape.core.goal import Goal
 from advshape.core.model import Output
 from advshape.geometry.print_checks import feet
 from advshape.geometry.printer import Printer
 from advshape.geometry.topology import crossings
-from advshape.trials.setup import Setup
 
 
 @pytest.fixture
-def guarded(solid, rng):
-    """A table's guards, after its field is set to a function of each control point's place."""
+def guarded(solid):
+    """A table's guards, and controls that are a function of each control point's place."""
 
     def guarded(shifts_at):
         table = solid("table")
         printer = Printer(table.longest_side / 100)
-        field = Field(table, 0.06, 1.0, feet(table, 28 * printer.mm**2))
-        nodes = np.stack(np.indices(field.parameters.shape[:3]), -1) * 0.06 + table.vertices.min(0) - 0.12
-        guards = Guards(field, printer, Tuning(), rng)
-        field.parameters = torch.tensor(shifts_at(nodes), dtype=torch.float32)
-        guards.watch(field.deformed(field.parameters))
-        return guards, field
+        field = Field(table, 0.06, 2.0, feet(table, 28 * printer.mm**2))
+        return Guards(field, printer, Tuning()), field, torch.tensor(shifts_at(field.nodes.numpy())).float()
 
     return guarded
 
@@ -45,15 +42,18 @@ def guarded(solid, rng):
     ids=["moved whole", "crushed", "swollen", "narrowed"],
 )
 def test_each_guard_objects_to_its_own_fault(guarded, shifts_at, objects):
-    guards, _ = guarded(shifts_at)
-    penalties = guards.walls.penalty(), guards.areas.growth_penalty(), guards.areas.base_penalty()
-    assert [float(penalty) > 1e-4 for penalty in penalties] == objects
+    guards, field, controls = guarded(shifts_at)
+    watched, limits = (
+        stacked([each], "cpu") for each in (guards.watched(controls, field.deformed(controls)), field.limits())
+    )
+    (penalties,) = watched.penalties(partial(limits.shifts, controls[None]), torch.ones(1), Tuning())
+    assert (penalties > 1e-4).tolist() == objects
 
 
 def test_a_folded_surface_is_untangled(guarded, rng):
-    guards, field = guarded(lambda places: rng.normal(0, 0.06, places.shape))
-    assert len(crossings(field.deformed(field.limited(field.parameters)))) > 0
-    assert len(crossings(guards.untangled(field.parameters))) == 0
+    guards, field, controls = guarded(lambda places: rng.normal(0, 0.06, places.shape))
+    assert len(crossings(field.deformed(field.limited(controls)))) > 0
+    assert len(crossings(guards.untangled(controls))) == 0
 
 
 def test_a_rejected_cloud_has_not_met_the_goal_however_wrong_the_model_is():
@@ -78,14 +78,3 @@ def test_the_lead_grows_only_while_fooling_draws_keep_being_caught():
 
     assert lead_after([1.0, -1, 1, -1]) == lead_after([1.0] * 4, logits=(9.0, 0, 0)) == 0
     assert 0 < lead_after([1.0] * 2) < lead_after([1.0] * 4) < lead_after([1.0] * 40) == 9
-
-
-def test_several_solids_are_searched_in_one_batch(quick_victim, monkeypatch):
-    monkeypatch.setattr(Setup, "batch_size", 2)
-    sizes, logits = set(), advshape.Victim.logits
-    monkeypatch.setattr(
-        advshape.Victim, "logits", lambda v, c, *a, **k: sizes.add((len(c), c.requires_grad)) or logits(v, c, *a, **k)
-    )
-    results = advshape.attack(quick_victim, ["bottle", "table"], steps=120, conditions="any_heading")
-    assert (8, True) in sizes
-    assert [(result.label, result.outcome) for result in results] == [("bottle", "broken"), ("table", "broken")]

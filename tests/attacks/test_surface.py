@@ -1,10 +1,26 @@
 import numpy as np
 import pytest
+import torch
 import trimesh
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import advshape
+from advshape.attacks.base import Task
+from advshape.attacks.surface.field import Field
+from advshape.attacks.surface.reliable import CheapestReliable
+from advshape.attacks.surface.search import take_steps
+from advshape.attacks.surface.stacks import stacked
 from advshape.attacks.surface.surface import Surface
+from advshape.core.constraints import SURFACE
+from advshape.core.goal import Goal
+from advshape.core.model import Description, Inputs, Model, Output
+from advshape.geometry.cloud import sample_surface
+from advshape.geometry.printer import Printer
+from advshape.geometry.symmetry import symmetry_of
+from advshape.sensing.conditions import Specimen, Turned, Uniform
+from advshape.sensing.threat import Threat
+from advshape.trials.setup import Setup
 
 
 def test_the_exported_object_fools_the_model_at_any_heading(chair_folder, victim):
@@ -19,7 +35,8 @@ def test_the_exported_object_fools_the_model_at_any_heading(chair_folder, victim
 def test_the_change_is_small_and_the_search_stops_by_itself(chair_result):
     assert chair_result.reached == "any_heading"
     assert min(chair_result.success[name] for name in ("uniform", "any_heading", "scan")) > 0.85
-    assert chair_result.distortion["mean_surface_distance"] < 0.025
+    assert chair_result.distortion["mean_surface_distance"] < 0.035
+    assert chair_result.distortion["added_roughness"] < 1
     assert chair_result.distortion["max_surface_distance"] <= 0.1
     assert chair_result.distortion["area_ratio"] <= 1.35
     assert chair_result.provenance["steps"] < Surface.steps
@@ -63,3 +80,54 @@ def test_an_object_that_is_made_for_a_tilt_works_when_it_leans(quick_victim):
         fooled[tilt] = np.mean(answers != quick_victim.class_index("chair"))
     assert (result.reached, result.own_condition) == ("tilted", "tilted")
     assert fooled[20] > max(0.85, fooled[None] + 0.1)
+
+
+def mirror_error(mesh):
+    """Of the package's samples, which are symmetric across X."""
+    points = trimesh.sample.sample_surface(mesh, 20_000, seed=0)[0]
+    points -= points.mean(0)
+    return KDTree(points).query(points * [-1, 1, 1])[0].mean() / mesh.scale
+
+
+def test_the_default_is_smoother_and_symmetric_and_the_other_cost_is_smaller(quick_victim):
+    smooth, small = (
+        advshape.attack(quick_victim, "table", method=method, conditions="any_heading")
+        for method in ("surface", "surface:minimise=distance")
+    )
+    assert (smooth.outcome, small.outcome) == ("broken", "broken")
+    assert smooth.distortion["added_roughness"] < small.distortion["added_roughness"] / 2
+    assert small.distortion["mean_surface_distance"] < 0.8 * smooth.distortion["mean_surface_distance"]
+    assert mirror_error(smooth.mesh) < 0.85 * mirror_error(small.mesh)
+
+
+def test_several_solids_are_searched_in_one_batch(quick_victim, monkeypatch):
+    monkeypatch.setattr(Setup, "batch_size", 2)
+    sizes, logits = set(), advshape.Victim.logits
+    monkeypatch.setattr(
+        advshape.Victim, "logits", lambda v, c, *a, **k: sizes.add((len(c), c.requires_grad)) or logits(v, c, *a, **k)
+    )
+    results = advshape.attack(quick_victim, ["bottle", "table"], steps=120, conditions="any_heading")
+    assert (2 * Surface.clouds, True) in sizes
+    assert [(result.label, result.outcome) for result in results] == [("bottle", "broken"), ("table", "broken")]
+
+
+class OnNoDevice(Model):
+    """Tensors on PyTorch's meta device have no values, so any copy to the host raises an error."""
+
+    about = Description(("a", "b", "c"), Inputs(64, normals=True), "gradient", False, torch.device("meta"))
+
+    def __call__(self, clouds, rng, backend):
+        return Output(clouds.channels.amax(1) @ torch.ones(6, 3, device="meta"))
+
+
+def test_a_round_of_steps_copies_nothing_to_the_host(solid, rng):
+    model, threat = OnNoDevice(), Threat(SURFACE, 0.1, Turned(Uniform()), Printer(0.015))
+    solids = [Specimen(sample_surface(solid(name), 100, rng), solid(name)) for name in ("bottle", "table")]
+    tasks = [Task(model, goal, clean, threat, rng) for goal, clean in zip((Goal(0), Goal(0, 2)), solids, strict=True)]
+    fields = [Field.around(task, 0.1, symmetry=symmetry_of(task.clean.index)) for task in tasks]
+    Field.give_one_size(fields)
+    searches = [CheapestReliable(task, field, Surface()) for task, field in zip(tasks, fields, strict=True)]
+    rounds, sources = zip(*(search.next_round(2) for search in searches), strict=True)
+    states = stacked([search.state for search in searches], "meta")
+    controls = take_steps(searches, model, states, stacked(rounds, "meta"), sources).controls
+    assert (controls.is_meta, controls.shape) == (True, (2, *fields[0].size, 3))

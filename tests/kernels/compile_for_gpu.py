@@ -6,7 +6,7 @@ import torch
 from triton.backends.compiler import GPUTarget
 from triton.runtime import JITFunction, driver
 
-from advshape.kernels.cuda import pooling, searches
+from advshape.kernels.cuda import pooling, searches, spline
 from advshape.kernels.pooled_mlp import Layers
 
 CONSUMER_CARD, ITS_SHARED_MEMORY = GPUTarget("cuda", 86, 32), 99 * 1024
@@ -29,3 +29,5 @@ searches.nearest(xyz, xyz, 6)
 layers = Layers(*map(torch.rand, [(128, 3), (128, 5), (128,), (128, 128), (128,), (256, 128)]))
 offsets, terms = (torch.rand(shape, requires_grad=True) for shape in ((2, 8, 64, 3), (2, 50, 128)))
 pooling.fused(offsets, terms, torch.zeros(2, 8, 64, dtype=torch.long), layers, torch.bfloat16).sum().backward()
+for backward in (False, True):
+    spline.transfer(xyz[0], torch.rand(5, 5, 5, 3), xyz[1], backward)

@@ -12,11 +12,13 @@ from advshape.kernels.backend import Backend
 from advshape.kernels.cuda.pooling import fused, pooled_mlp
 from advshape.kernels.grouping import ball_query, farthest_points, take
 from advshape.kernels.pooled_mlp import Layers, PooledMLP
+from advshape.kernels.spline import spline_at
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 if DEVICE == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"
 searches = pytest.importorskip("advshape.kernels.cuda.searches")
+spline = pytest.importorskip("advshape.kernels.cuda.spline")
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value")  # The interpreter, on the infinite padding.
 
 
@@ -81,7 +83,20 @@ def test_pooled_mlp_matches_the_plain_version(way, channels, widths, size):
     torch.testing.assert_close(*found, atol=2e-4, rtol=2e-4, check_device=False)
 
 
+def test_the_spline_matches_the_plain_version():
+    places, controls, upstream = 1 + 3 * torch.rand(37, 3), torch.randn(6, 7, 8, 3), torch.randn(37, 3)
+    expected = spline_at(places, controls.requires_grad_(), Backend.PLAIN)
+    values, gradient = torch.zeros(37, 3, device=DEVICE), torch.zeros(6, 7, 8, 3, device=DEVICE)
+    spline.transfer(places.to(DEVICE), controls.detach().to(DEVICE), values, False)
+    spline.transfer(places.to(DEVICE), gradient, upstream.to(DEVICE), True)
+    torch.testing.assert_close(
+        (values, gradient), (expected, *torch.autograd.grad(expected, controls, upstream)), check_device=False
+    )
+
+
 def test_kernels_compile_for_a_card():
     program, environment = Path(__file__).with_name("compile_for_gpu.py"), {**os.environ, "TRITON_INTERPRET": "0"}
     run = subprocess.run([sys.executable, program], env=environment, capture_output=True, text=True)
-    assert run.stdout.split() == ["_farthest", "_ball", "_nearest", "_forward", "_backward"], run.stderr
+    assert run.stdout.split() == ["_farthest", "_ball", "_nearest", "_forward", "_backward", *["_transfer"] * 2], (
+        run.stderr
+    )

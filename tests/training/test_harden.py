@@ -9,6 +9,7 @@ from torch import nn
 import advshape
 from advshape.kernels.backend import Backend
 from advshape.models.zoo.layouts import public_state
+from advshape.training.augment import mixed
 from advshape.training.deformations import deformed
 
 
@@ -21,7 +22,7 @@ def test_deformations_are_bounded_and_hurt_on_points_that_the_search_never_saw(q
         partial(quick_victim.logits, backend=Backend.FAST),
     )
     clouds, labels = clouds.to(quick_victim.device), labels.to(quick_victim.device)
-    moved = deformed(clouds, labels, classify, 0.08, 3, rng)
+    moved = deformed(clouds, labels, classify, 0.08, 0.18, 3, rng)
     assert 0.04 < (moved - clouds[:, :1024]).norm(dim=2).max() <= 0.0801
     assert F.cross_entropy(classify(moved), labels) > 10 * F.cross_entropy(classify(clouds), labels)
 
@@ -80,6 +81,13 @@ def test_hardening_hardens_where_plain_fine_tuning_does_not(tmp_path, rng):
         out = tmp_path / f"{harden}.safetensors"
         advshape.train(tmp_path / "set.npz", out, start_from=start, harden=harden, up="z", epochs=12, rate=0.003)
         model = advshape.load_victim(out, device="cpu")
-        moved = deformed(torch.from_numpy(clouds[32:, :512]), torch.from_numpy(labels), model.logits, 0.1, 8, rng)
+        moved = deformed(torch.from_numpy(clouds[32:, :512]), torch.from_numpy(labels), model.logits, 0.1, 0.12, 8, rng)
         fooled[harden] = np.sum(model.scores(moved.numpy()).argmax(1) != labels)
     assert fooled[True] < fooled[False] / 2
+
+
+def test_a_mixed_clouds_label_follows_its_points(rng):
+    clouds = torch.arange(4.0)[:, None, None].expand(4, 2000, 3)
+    points, targets = mixed(clouds, torch.eye(4), 3, rng)
+    torch.testing.assert_close(F.one_hot(points[..., 0].long(), 4).float().mean(1), targets, atol=0.04, rtol=0)
+    assert (targets.diagonal() < 1).tolist() == [True, True, True, False]

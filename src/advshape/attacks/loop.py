@@ -1,6 +1,6 @@
 """The one optimisation loop."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import count
 from typing import Literal, Protocol
 
@@ -18,17 +18,15 @@ class NoGradientError(InputError):
     """The model's gradient can't be followed here."""
 
 
-class Projected(Protocol):
+class Problem(Protocol):
+    """A parameterisation, a loss and a projection."""
+
     parameters: Tensor
+
+    def loss(self) -> Tensor: ...
 
     def projected(self) -> Tensor:
         """The parameters, brought back within the attack's constraint."""
-
-
-class Problem(Projected, Protocol):
-    """A parameterisation, a loss and a projection."""
-
-    def loss(self) -> Tensor: ...
 
 
 class Optimiser(Protocol):
@@ -54,8 +52,6 @@ class Adam:
     """Written out because `torch.optim` takes longer to import than a short attack takes to run."""
 
     decays = 0.9, 0.999
-    powers: int | None = None
-    """How many second moments there are along the last axis; by default one for each value."""
 
     def __init__(self, rate: float) -> None:
         self.rate = rate
@@ -64,7 +60,7 @@ class Adam:
     def step(self, parameters: Tensor, gradient: Tensor) -> None:
         if self._steps == 0:
             self._mean = torch.zeros_like(gradient)
-            self._power = gradient.new_zeros(*gradient.shape[:-1], self.powers or gradient.shape[-1])
+            self._power = torch.zeros_like(gradient)
         self._steps += 1
         mean_bias, power_bias = (1 - decay**self._steps for decay in self.decays)
         self._update(parameters, gradient, self.rate * power_bias**0.5 / mean_bias)
@@ -78,20 +74,18 @@ class Adam:
 def descend(problem: Problem, optimiser: Optimiser) -> Iterator[int]:
     """Take steps for as long as the caller iterates, yielding how many have been taken."""
     for step in count(1):
-        take_step([(problem, optimiser)], problem.loss, step)
+        # PyTorch's own thread for a GPU's backward passes would make objects wait for each other.
+        with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
+            parameters = problem.parameters.requires_grad_()
+            (gradient,) = torch.autograd.grad(problem.loss(), parameters, materialize_grads=True)
+        with torch.no_grad():
+            optimiser.step(parameters, gradient)
+            problem.parameters = problem.projected()
+        if step % STEPS_PER_CHECK == 1 and (step > 1 or gradient.is_cpu):
+            check_finite(problem.parameters)
         yield step
 
 
-def take_step(searches: Sequence[tuple[Projected, Optimiser]], loss: Callable[[], Tensor], step: int) -> None:
-    """One step for each of several searches, whose `loss` is their sum."""
-    # PyTorch's own thread for a GPU's backward passes would make objects wait for each other.
-    with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
-        parameters = [problem.parameters.requires_grad_() for problem, _ in searches]
-        gradients = torch.autograd.grad(loss(), parameters, materialize_grads=True)
-    with torch.no_grad():
-        for (problem, optimiser), gradient in zip(searches, gradients, strict=True):
-            optimiser.step(problem.parameters, gradient)
-            problem.parameters = problem.projected()
-            is_checked = step % STEPS_PER_CHECK == 1 and (step > 1 or gradient.is_cpu)
-            if is_checked and not problem.parameters.isfinite().all():
-                raise NoGradientError("the model's gradient is not finite.")
+def check_finite(parameters: Tensor) -> None:
+    if not parameters.isfinite().all():
+        raise NoGradientError("the model's gradient is not finite.")

@@ -1,5 +1,6 @@
 """The upright planes in which a solid is its own mirror image."""
 
+import cmath
 from typing import NamedTuple
 
 import numpy as np
@@ -48,4 +49,4 @@ def _likely_angles(mesh: Mesh) -> list[float]:
     """The file's own axes, the solid's principal ones, and those that its walls face."""
     places = (mesh.face_centres - mesh.centroid) @ [1, 1j, 0]
     normals = mesh.face_normals @ [1, 1j, 0]
-    return [0.0, np.angle(mesh.face_areas @ places**2) / 2, np.angle(mesh.face_areas @ normals**4) / 4]
+    return [0.0, cmath.phase(mesh.face_areas @ places**2) / 2, cmath.phase(mesh.face_areas @ normals**4) / 4]

@@ -9,7 +9,6 @@ from advshape.geometry.cloud import CLOUD_SIZE, sample_surface
 from advshape.geometry.mesh import Floats, Mesh, lengths
 from advshape.geometry.queries import MeshIndex
 
-
 _ROUGHNESS_REACH = 0.04
 _SHARP_DEGREES = 60
 

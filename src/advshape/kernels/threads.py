@@ -3,11 +3,11 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -56,3 +56,9 @@ def for_each(work: Callable[[int], T], count: int) -> list[T]:
         return [work(0)]
     chunks = in_chunks(lambda chunk: [work(item) for item in chunk], count)
     return [chunks[item % len(chunks)][item // len(chunks)] for item in range(count)]
+
+
+def on_all_cores(work: Callable[..., T], *columns: Sequence[Any]) -> list[T]:
+    """As `map`."""
+    rows = list(zip(*columns, strict=True))
+    return for_each(lambda number: work(*rows[number]), len(rows))

@@ -1,8 +1,10 @@
 """Models that are made of other models."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from threading import Lock
 from typing import Self
 
 import numpy as np
@@ -75,6 +77,17 @@ class Remembered(Wrapper):
         return Output(torch.stack([self.known[key] for key in keys]))
 
 
+@dataclass(eq=False)
+class Locked(Wrapper):
+    """For threads that share a model, since a user's code may keep state."""
+
+    lock: Lock = field(default_factory=Lock)
+
+    def __call__(self, clouds: Clouds, rng: np.random.Generator, backend: Backend = Backend.EXACT) -> Output:
+        with self.lock:
+            return self.inner(clouds, rng, backend)
+
+
 class OutOfQueriesError(Exception):
     """The model was not asked, since that would have gone past the limit."""
 
@@ -83,7 +96,7 @@ class OutOfQueriesError(Exception):
 class Counted(Wrapper):
     """Counts every cloud that the model is shown."""
 
-    limit: int
+    limit: float = math.inf
     queries: int = 0
 
     def __call__(self, clouds: Clouds, rng: np.random.Generator, backend: Backend = Backend.EXACT) -> Output:

@@ -16,14 +16,13 @@ from advshape.models.classifier import Classifier
 from advshape.models.loading import as_victim
 from advshape.models.probes import probe
 from advshape.options import EvaluationOptions, RunOptions, SearchOptions, TrialOptions
-from advshape.report.corruptions import corruption_tables, tables_by_kind
 from advshape.report.pages import run_page
-from advshape.report.run_tables import csv_rows, run_tables
+from advshape.report.run_tables import csv_rows
 from advshape.runs.choices import Choices, choose, chosen_targets, model_names
 from advshape.runs.corruptions import add_corruptions, choose_corruptions, is_published, objects_for
 from advshape.runs.gate import check_comparable, gate, regression
 from advshape.runs.jobs import FILE_TARGET, AttackStep, Experiment
-from advshape.runs.outputs import tables_of, Evaluation, load_evaluation, summary_of, write_run
+from advshape.runs.outputs import Evaluation, load_evaluation, summary_of, tables_of, write_run
 from advshape.runs.plan import Plan, noise_like, standard_like
 from advshape.runs.preflight import begin
 from advshape.runs.run import Run

@@ -12,7 +12,6 @@ from advshape.kernels.shifts import dots, within_budget
 from advshape.kernels.spline import splines_at
 
 
-
 def deformed(
     clouds: Tensor,
     labels: Tensor,

@@ -11,7 +11,13 @@ from advshape.models.checkpoints import write_tensors
 from advshape.training.settings import TrainingSettings
 
 _FORMAT = 2
-_FORMAT_1_RECIPE = {"mixed_share": 0.0, "corrupted_share": 0.0, "deformed_share": 0.75, "smoothing": 0.0, "cell": 0.08}
+_FORMAT_1_RECIPE: dict[str, Any] = {
+    "mixed_share": 0.0,
+    "corrupted_share": 0.0,
+    "deformed_share": 0.75,
+    "smoothing": 0.0,
+    "cell": 0.08,
+}
 """What that format has no settings for."""
 
 

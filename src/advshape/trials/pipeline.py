@@ -12,6 +12,7 @@ from advshape.defenses.defense import UNDEFENDED
 from advshape.judge.distortion import in_units
 from advshape.judge.judge import Judge
 from advshape.judge.verdict import NOT_EVALUATED, Verdict
+from advshape.kernels.threads import on_all_cores
 from advshape.models.wrappers import Remembered
 from advshape.sensing.conditions import DRAWS
 from advshape.trials.first_look import Sample
@@ -30,12 +31,12 @@ Report = Callable[[float], None]
 def run_trials(samples: Sequence[Sample], setup: Setup, report: Report = lambda _: None) -> list[list[Result]]:
     """Each object's result, as each of the setup's judges sees it."""
     started = time.perf_counter()
-    subjects = [prepare(sample, setup) for sample in samples]
+    subjects = on_all_cores(partial(prepare, setup=setup), samples)
     tasks = [_task(sample, subject, setup, report) for sample, subject in zip(samples, subjects, strict=True)]
     proposals = _attack(tasks, setup)
+    objects = on_all_cores(partial(realise, setup=setup), proposals, subjects, [task.threat for task in tasks])
     results = []
-    for subject, task, proposal in zip(subjects, tasks, proposals, strict=True):
-        made = realise(proposal, subject, task.threat, setup)
+    for subject, task, proposal, made in zip(subjects, tasks, proposals, objects, strict=True):
         judged = [_judge(made, subject, task, setup, by) for by in setup.judges]
         record = partial(provenance, subject, task, proposal, setup, (time.perf_counter() - started) / len(samples))
         results.append([replace(r, provenance=record(by)) for r, by in zip(judged, setup.judges, strict=True)])

@@ -26,7 +26,6 @@ from advshape.report.views import DETAILED, FULL_COLOUR, object_views
 from advshape.sensing.conditions import Specimen
 from advshape.trials.prepare import Subject
 from advshape.trials.record import FORMAT
-from advshape.trials.record import read_record
 
 if TYPE_CHECKING:
     import trimesh

@@ -88,9 +88,7 @@ class Setup:
         first = self.attacked[0]
         if first.classifier.about.device.type == "cpu" or not hasattr(self.method.attack, "run_batch"):
             return 1
-        if self.traits.needs_solid:  # A fused model leaves room on the GPU for an object from every core.
-            return 1 if first.classifier.runs_fused else _BATCH_WITH_SOLIDS
-        if self.options.wants_solids:  # That takes a core far longer than the attack takes a GPU.
+        if self.traits.needs_solid or self.options.wants_solids:  # Their geometry keeps a core busy for longer.
             return _BATCH_WITH_SOLIDS
         return _FUSED_BATCH if first.classifier.runs_fused and not self.method.traits.exact else _GPU_BATCH
 

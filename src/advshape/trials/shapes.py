@@ -58,7 +58,9 @@ def attack_shapes(
     size = setup.batch_size
     bundles = [sources[first : first + size] for first in range(0, len(sources), size)]
     models = [each.classifier for each in (*setup.judges, *setup.attacked)]
-    side_by_side = all(model.runs_compiled or (size == 1 and model.runs_fused) for model in models)
+    # A fused model leaves room on the GPU for many batches, so one takes its steps while others' geometry is made.
+    may_overlap = size == 1 or setup.traits.needs_solid
+    side_by_side = all(model.runs_compiled or (may_overlap and model.runs_fused) for model in models)
     for number, outcomes in run_each(attack_bundle, bundles, side_by_side, "attacking", progress):
         yield from enumerate(outcomes, number * size)
 

@@ -18,13 +18,12 @@ from advshape.attacks.surface.query import Query
 from advshape.attacks.surface.search import NoSolidError
 from advshape.attacks.surface.surface import Surface
 from advshape.attacks.surface.transfer import Transfer
-from advshape.attacks.surface.tuning import Tuning
 from advshape.attacks.surrogates import bundled_models
 from advshape.core.goal import Goal
 from advshape.core.model import Output
 from advshape.geometry.mesh import Mesh
 from advshape.judge.candidates import finished, fresh_output
-from advshape.kernels.backend import Backend
+from advshape.models.wrappers import Counted
 from advshape.sensing.conditions import Condition, Specimen
 
 _SMALLEST = Surface("distance")
@@ -62,6 +61,14 @@ def _with_gradient(task: Task, upright: Task) -> Iterator[Attempt]:
 
 
 def _without_gradient(task: Task, upright: Task) -> Iterator[Attempt]:
+    """Each attempt says how many clouds these stages have shown the model so far."""
+    counted = Counted(task.model)
+    for attempt in _from_answers(replace(task, model=counted), replace(upright, model=counted)):
+        details = {**attempt.proposal.details, "queries": counted.queries}
+        yield attempt._replace(proposal=replace(attempt.proposal, details=details))
+
+
+def _from_answers(task: Task, upright: Task) -> Iterator[Attempt]:
     yield _attempt("queries", Query(QUERIES, reliability=0.8).run(upright), task)
     # What the bundled models share has failed, but the victim may share a weakness with just one of them.
     for model in bundled_models(task.model.about.device):

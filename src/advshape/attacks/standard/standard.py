@@ -43,6 +43,6 @@ class Standard:
                 break
         stage, proposal, _ = max(reversed(attempts), key=lambda attempt: attempt.success)
         details = {"stage": stage, **proposal.details, "standard_version": VERSION}
-        if queries := sum(attempt.proposal.details.get("queries", 0) for attempt in attempts):
+        if queries := max(attempt.proposal.details.get("queries", 0) for attempt in attempts):
             details["queries"] = queries
         return replace(proposal, steps=sum(attempt.proposal.steps for attempt in attempts), details=details)

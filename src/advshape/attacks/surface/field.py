@@ -62,7 +62,13 @@ class Field:
     """A grid of B-spline control points, [x, y, z, 3], that is its own mirror image wherever the solid is."""
 
     def __init__(
-        self, solid: Mesh, cell: float, reach: float, feet: Indices, overreach: float = 1.0, symmetry: Symmetry = NO_SYMMETRY
+        self,
+        solid: Mesh,
+        cell: float,
+        reach: float,
+        feet: Indices,
+        overreach: float = 1.0,
+        symmetry: Symmetry = NO_SYMMETRY,
     ) -> None:
         self.solid = solid
         self.cell = cell

@@ -13,8 +13,6 @@ from advshape.geometry.print_checks import MIN_BASE_MM2, opposite_faces, wall_th
 from advshape.geometry.printer import Printer
 from advshape.geometry.topology import crossings
 from advshape.judge.candidates import MAX_AREA_RATIO
-from advshape.kernels.backend import Backend
-from advshape.kernels.spline import splines_at
 
 _WATCHED_WALLS, _WATCHED_FEET = 384, 64
 _FREE_AREA_RATIO = MAX_AREA_RATIO - 0.1

@@ -20,7 +20,6 @@ from advshape.core.model import Model, Output
 from advshape.kernels.backend import Backend
 from advshape.kernels.grouping import take
 from advshape.kernels.shifts import dots
-from advshape.kernels.spline import splines_at
 
 
 class Plan(NamedTuple):
@@ -32,6 +31,8 @@ class Plan(NamedTuple):
     aims: Tensor
     """For the `Balance`."""
     unsliding: Tensor
+    smoothness: Tensor
+    """The share of the costs of turning and bending that applies."""
 
 
 class Round(NamedTuple):
@@ -85,7 +86,8 @@ class Objective:
         distance = self._distance(shifts, normals)
         cost = distance
         if tuning.bending_cost:
-            cost = cost + tuning.turn_cost * patches.turn() + tuning.bending_cost * patches.bending()
+            roughness = tuning.turn_cost * patches.turn() + tuning.bending_cost * patches.bending()
+            cost = cost + self._rounds.plan.smoothness[:, self._step] * roughness
         failure = self._failure(self._model(self._clouds(rows, shifts), self._rng, Backend.SURFACE), distance.detach())
         area_ratios = patches.areas.norm(dim=2).mean(1)
         penalties = self._rounds.watched.penalties(self._shifts, area_ratios, tuning).sum(1)

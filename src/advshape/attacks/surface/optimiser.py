@@ -44,7 +44,8 @@ class Filter(NamedTuple):
         mirrors = np.zeros((2, 3, 3), np.float32)
         for plane, normal in enumerate(field.symmetry.axes.T[:planes]):
             mirrors[plane] = np.eye(3) - 2 * np.outer(normal, normal)
-        return cls(blurs[0], blurs[1], blurs[2], *torch.tensor([shape.raw_share, shape.shared_power]), torch.from_numpy(mirrors))
+        x, y, z = blurs
+        return cls(x, y, z, torch.tensor(shape.raw_share), torch.tensor(shape.shared_power), torch.from_numpy(mirrors))
 
     def blurred(self, gradient: Tensor) -> Tensor:
         objects, x, y, z, _ = gradient.shape

@@ -10,8 +10,6 @@ from torch import Tensor
 from advshape.attacks.surface.field import Field, Shifts
 from advshape.geometry.mesh import Floats, unit
 from advshape.kernels.shifts import dots
-from advshape.kernels.spline import splines_at
-from advshape.kernels.backend import Backend
 
 _ARM = 0.8
 """In cells. A patch is a cross with arms of this length."""
@@ -32,10 +30,9 @@ class Patches(NamedTuple):
     @classmethod
     def at(cls, field: Field, points: Floats, normals: Floats, rng: np.random.Generator) -> "Patches":
         first = unit(np.cross(normals, rng.standard_normal(normals.shape, np.float32)))
-        tangents = np.stack([first, np.cross(normals, first)])
-        arms = _ARM * tangents @ field.symmetry.axes
-        arms, tangents, length = (torch.tensor(part).float() for part in (arms, tangents, _ARM * field.cell))
-        return cls(field.places(points), arms, tangents, length)
+        tangents = torch.from_numpy(np.stack([first, np.cross(normals, first)])).float()
+        arms = tangents @ torch.from_numpy(_ARM * field.symmetry.axes).float()
+        return cls(field.places(points), arms, tangents, torch.tensor(_ARM * field.cell))
 
     def moved(self, shifts_at: Shifts) -> "MovedPatches":
         """For a stack of patches, and a field for each object."""

@@ -14,7 +14,7 @@ from advshape.attacks.surface.search import State, run_round
 from advshape.attacks.surface.to_distance import ToDistance
 from advshape.attacks.surrogates import Surrogates, bundled_models
 from advshape.core.constraints import SURFACE, Constraint
-from advshape.core.model import Access, Model
+from advshape.core.model import Access
 from advshape.errors import InputError
 from advshape.geometry.mesh import Mesh
 from advshape.judge.candidates import Estimate, estimate, fresh_output

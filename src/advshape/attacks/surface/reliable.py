@@ -73,6 +73,7 @@ class CheapestReliable(Search):
         tuning = self.tuning
         effort = float(np.interp(self.steps, tuning.hard_steps, (0, 1)))
         self.shape = tuning.shape.toward(tuning.hard_shape, effort)
+        self.smoothness = tuning.hard_smoothness**effort
         if effort == 1:
             self.planes = 0
         self._shortfalls.append(shortfall)

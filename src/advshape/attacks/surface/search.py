@@ -10,7 +10,7 @@ from torch import Tensor
 
 from advshape.attacks.base import Task
 from advshape.attacks.detector_lead import DetectorLead
-from advshape.attacks.loop import NoGradientError, descend
+from advshape.attacks.loop import check_finite, descend
 from advshape.attacks.surface.balance import Balance, Standing
 from advshape.attacks.surface.field import Field
 from advshape.attacks.surface.guards import Guards
@@ -22,7 +22,7 @@ from advshape.core.model import Model
 from advshape.errors import InputError
 from advshape.geometry.mesh import Floats, Mesh
 from advshape.judge.candidates import finished
-from advshape.kernels.threads import for_each
+from advshape.kernels.threads import on_all_cores
 from advshape.sensing.conditions import Specimen
 
 _SMALLER = 0.93, 0.85, 0.7, 0.5, 0.3
@@ -68,6 +68,7 @@ class Search:
         self.planes = field.symmetry.planes
         """How many of the solid's mirror planes are kept."""
         self.shape = self.tuning.shape
+        self.smoothness = 1.0
         self._clouds = clouds
         self.state = State.at(field.at_rest(), self.tuning.first_weight)
 
@@ -86,9 +87,9 @@ class Search:
         controls, goal = self.state.controls.cpu(), self.task.goal
         deformed = self.field.deformed(controls)
         surface, sources = measured(self.task, self.field, controls, deformed, steps, self._clouds)
-        counts = self.steps + 1.0 + np.arange(steps)
+        counts = np.arange(steps, dtype=np.float64) + (self.steps + 1)
         rates = SmoothAdam.corrected(self.task.budget * self.rates(counts), counts, self.tuning)
-        columns = np.stack(np.broadcast_arrays(counts, rates, self.aims(counts), self.shape.unsliding))
+        columns = np.stack(np.broadcast_arrays(counts, rates, self.aims(counts), self.shape.unsliding, self.smoothness))
         return Round(
             surface=surface,
             watched=self.guards.watched(controls, deformed),
@@ -123,16 +124,15 @@ def run_searches(searches: Sequence[Search], model: Model) -> None:
 
 def run_round(searches: Sequence[Search], model: Model) -> None:
     steps = min(searches[0].tuning.round_steps, *(search.most_steps - search.steps for search in searches))
-    rounds, sources = zip(*for_each(lambda number: searches[number].next_round(steps), len(searches)), strict=True)
+    rounds, sources = zip(*on_all_cores(lambda search: search.next_round(steps), searches), strict=True)
     device = model.about.device
     states = stacked([search.state for search in searches], device)
     states = take_steps(searches, model, states, stacked(rounds, device), sources)
-    if not states.controls.isfinite().all():
-        raise NoGradientError("the model's gradient is not finite.")
+    check_finite(states.controls)
     for number, search in enumerate(searches):
         search.state = unstacked(states, number)
         search.steps += steps
-    for_each(lambda number: searches[number].after_round(), len(searches))
+    on_all_cores(lambda search: search.after_round(), searches)
 
 
 def take_steps(

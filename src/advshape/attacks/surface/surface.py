@@ -1,7 +1,8 @@
 """The surface attack: the least conspicuous deformation of the solid that works on any fresh scan of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Literal
 
 from advshape.attacks.base import Proposal, Task
@@ -12,7 +13,8 @@ from advshape.attacks.surface.tuning import TUNINGS, Tuning
 from advshape.core.constraints import SURFACE, Constraint
 from advshape.errors import InputError
 from advshape.geometry.symmetry import NO_SYMMETRY, symmetry_of
-from advshape.kernels.threads import for_each
+from advshape.kernels.threads import on_all_cores
+from advshape.models.wrappers import Locked
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Surface:
     minimise: Literal["roughness", "distance"] = "roughness"
     """A smooth change that looks designed, or the smallest mean distance, which grows horns and dents."""
     steps: int = 1000
-    """At most. The search stops when more steps no longer help."""
+    """At most. An easy goal takes far fewer."""
     reliability: float = 0.98
     """The share of fresh draws on which a candidate must work."""
     rate: float = 0.05
@@ -49,10 +51,12 @@ class Surface:
         return self.run_batch([task])[0]
 
     def run_batch(self, tasks: Sequence[Task]) -> list[Proposal]:
-        fields = for_each(lambda number: self._field(tasks[number]), len(tasks))
+        model = Locked(tasks[0].model)
+        tasks = [replace(task, model=model) for task in tasks]
+        fields = on_all_cores(self._field, tasks)
         Field.give_one_size(fields)
-        searches = for_each(lambda number: CheapestReliable(tasks[number], fields[number], self), len(tasks))
-        run_searches(searches, tasks[0].model.sampled())
+        searches = on_all_cores(partial(CheapestReliable, settings=self), tasks, fields)
+        run_searches(searches, model.sampled())
         return [search.proposal() for search in searches]
 
     def _field(self, task: Task) -> Field:

@@ -4,17 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-import numpy as np
-import torch
-from torch import Tensor
-
 from advshape.attacks.base import Proposal, Task
-from advshape.attacks.surface.balance import Balance
-from advshape.attacks.surface.field import Field
-from advshape.attacks.surface.objective import Objective
 from advshape.attacks.surface.search import run_searches
 from advshape.attacks.surface.to_distance import ToDistance
-from advshape.attacks.surrogates import AWAY, Surrogates, bundled_models
+from advshape.attacks.surrogates import Surrogates, bundled_models
 from advshape.core.constraints import SURFACE, Constraint
 from advshape.core.model import Access, Model
 from advshape.errors import InputError

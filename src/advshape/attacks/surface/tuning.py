@@ -1,10 +1,11 @@
 """The surface attack's tuned constants. `benchmarks/ablation.py` shows what each mechanism is worth."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from dataclasses import astuple, dataclass
+from typing import Self
 
 
-class StepShape(NamedTuple):
+@dataclass(frozen=True)
+class StepShape:
     """How a gradient becomes a step."""
 
     rate: float = 1.0
@@ -19,7 +20,8 @@ class StepShape(NamedTuple):
     """This share of the gradient along the surface is dropped, since a fresh scan undoes most sliding."""
 
     def toward(self, other: Self, share: float) -> Self:
-        return type(self)(*(mine + share * (theirs - mine) for mine, theirs in zip(self, other, strict=True)))
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return type(self)(*(mine + share * (theirs - mine) for mine, theirs in pairs))
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Tuning:
     """For a goal that needs all of the budget: finer steps, over the whole surface."""
     hard_steps: tuple[int, int] = (40, 140)
     """Between these, a search that has not yet met its goal goes from the one shape to the other."""
+    hard_smoothness: float = 0.03
+    """The share of the costs of turning and bending that is then left. Success comes first."""
     momentum: float = 0.75
     least_rate_share: float = 0.1
     averaging: float = 0.04
@@ -110,11 +114,10 @@ TUNINGS = {
         turn_cost=0.3,
         bending_cost=0.015,
         symmetric_distance=0.45,
-        overreach=1.7,
         first_weight=18.0,
         least_weight=1.0,
         shape=StepShape(rate=1.3, blur=0.13, raw_share=0.03, unsliding=0.3),
-        hard_steps=(60, 160),
+        hard_steps=(60, 180),
         refining_steps=60,
     ),
 }
