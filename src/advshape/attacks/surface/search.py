@@ -16,6 +16,7 @@ from advshape.attacks.surface.field import Field
 from advshape.attacks.surface.guards import Guards
 from advshape.attacks.surface.objective import Objective, Plan, Round
 from advshape.attacks.surface.optimiser import Filter, Moments, SmoothAdam
+from advshape.attacks.surface.patches import Shown
 from advshape.attacks.surface.rounds import Sources, measured
 from advshape.attacks.surface.stacks import stacked, unstacked
 from advshape.core.model import Model
@@ -70,6 +71,7 @@ class Search:
         self.shape = self.tuning.shape
         self.smoothness = 1.0
         self._clouds = clouds
+        self._shown = Shown(field)
         self.state = State.at(field.at_rest(), self.tuning.first_weight)
 
     @property
@@ -92,6 +94,7 @@ class Search:
         columns = np.stack(np.broadcast_arrays(counts, rates, self.aims(counts), self.shape.unsliding, self.smoothness))
         return Round(
             surface=surface,
+            shown=self._shown.patches(self.tuning.patches * self.tuning.patch_sets, self.task.rng),
             watched=self.guards.watched(controls, deformed),
             limits=self.field.limits(),
             filter=Filter.of(self.field, self.shape, self.planes),

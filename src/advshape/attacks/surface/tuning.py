@@ -14,6 +14,8 @@ class StepShape:
     """In radii. A blurred gradient is less noisy, and leaves no ripples."""
     raw_share: float = 0.0
     """Of the gradient as it was, which is added."""
+    slab_share: float = 0.0
+    """Of its mean over each slab of the grid, across that slab. Such a step changes proportions, and bends nothing."""
     shared_power: float = 0.3
     """Plain Adam, at 0, moves parts that the model barely notices as fast as those that matter."""
     unsliding: float = 0.0
@@ -37,6 +39,8 @@ class Tuning:
     """Of the added curvature."""
     patches: int = 512
     """On which those two, and the growth in area, are measured in a step."""
+    patch_sets: int = 10
+    """A round's steps take so many sets of them in turn."""
     symmetric_distance: float = 0.0
     """Mirror planes are given up when the distance passes this share of the budget."""
     overreach: float = 2.1
@@ -116,7 +120,7 @@ TUNINGS = {
         symmetric_distance=0.45,
         first_weight=18.0,
         least_weight=1.0,
-        shape=StepShape(rate=1.3, blur=0.13, raw_share=0.03, unsliding=0.3),
+        shape=StepShape(rate=1.3, blur=0.13, raw_share=0.03, slab_share=2.0, unsliding=0.3),
         hard_steps=(60, 180),
         refining_steps=60,
     ),
