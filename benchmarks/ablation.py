@@ -11,18 +11,19 @@ import numpy as np
 import advshape
 from advshape.attacks.surface.surface import Surface
 
+USUAL = Surface("distance").tuning
 VARIANTS = {
     "all": {},
     "all, with another seed": {},
     "no sliding cost": {"sliding_cost": 0.0},
-    "no unsliding": {"unsliding": 0.0},
-    "one pace for the weight": {"easing": 0.05},
+    "no overreach": {"overreach": 1.0},
+    "no unsliding": {"shape": replace(USUAL.shape, unsliding=0.0)},
+    "plain Adam": {"shape": replace(USUAL.shape, shared_power=1e-6)},
+    "one shape of step": {"hard_shape": USUAL.shape},
     "no decay of the rate": {"least_rate_share": 1.0},
     "no running mean": {"averaging": 1.0},
-    "plain Adam": {"shared_power": 1e-6},
-    "one size": {"sizes": (1.0,)},
-    "distance alone ends a search": {"distance_per_shortfall": 0.0},
-    "one patience for all": {"distance_per_round_of_patience": 1.0},
+    "no resizing": {"size_per_shortfall": 0.0},
+    "no untangling on the way": {"steps_per_untangling": 10_000},
     "no wall guard": {"wall_weight": 0.0},
     "no area guards": {"base_weight": 0.0, "growth_weight": 0.0},
 }
@@ -30,7 +31,7 @@ VARIANTS = {
 
 def attacked(victim, path, variant, target):
     """Success at any heading, mean distance and CPU seconds. With no solid, success is 0."""
-    attack = type("Variant", (Surface,), {"tuning": replace(Surface.tuning, **VARIANTS[variant])})()
+    attack = type("Variant", (Surface,), {"tuning": replace(USUAL, **VARIANTS[variant])})("distance")
     options = {"label": path.parent.name, "up": "z", "seed": int("seed" in variant), "conditions": "any_heading"}
     start = time.process_time()
     try:

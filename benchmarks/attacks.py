@@ -39,7 +39,8 @@ def main():
     parser.add_argument("objects", type=Path, help="a folder of CLASS/test/FILE, Z up")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--model", default="ssg-1024")
-    parser.add_argument("--per-class", type=int, default=10)
+    parser.add_argument("--per-class", type=int, default=4)
+    parser.add_argument("--tilt", type=float)
     for option in ("--method", "--target", "--heading"):
         parser.add_argument(option)
     args = parser.parse_args()
@@ -47,8 +48,8 @@ def main():
     for label, paths in chosen_objects(victim, args.objects, args.per_class):
         folders += [args.out / path.stem for path in paths]
         paths, start = [path for path in paths if not (args.out / path.stem).exists()], time.perf_counter()
-        options = {"method": args.method, "target": args.target, "heading": args.heading}
-        for index, outcome in advshape.attack_each(victim, paths, label=label, up="z", **options):
+        options = {"method": args.method, "target": args.target, "heading": args.heading, "tilt": args.tilt}
+        for index, outcome in advshape.attack_each(victim, paths, label=label, up="z", conditions="uniform", **options):
             if isinstance(outcome, advshape.InputError):
                 print("not evaluated:", outcome)
             else:

@@ -53,7 +53,7 @@ def test_each_guard_objects_to_its_own_fault(guarded, shifts_at, objects):
 def test_a_folded_surface_is_untangled(guarded, rng):
     guards, field, controls = guarded(lambda places: rng.normal(0, 0.06, places.shape))
     assert len(crossings(field.deformed(field.limited(controls)))) > 0
-    assert len(crossings(guards.untangled(controls))) == 0
+    assert len(crossings(field.deformed(guards.untangled(controls)))) == 0
 
 
 def test_a_rejected_cloud_has_not_met_the_goal_however_wrong_the_model_is():

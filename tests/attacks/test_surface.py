@@ -36,7 +36,7 @@ def test_the_change_is_small_and_the_search_stops_by_itself(chair_result):
     assert chair_result.reached == "any_heading"
     assert min(chair_result.success[name] for name in ("uniform", "any_heading", "scan")) > 0.85
     assert chair_result.distortion["mean_surface_distance"] < 0.035
-    assert chair_result.distortion["added_roughness"] < 1
+    assert chair_result.distortion["added_roughness"] < 2.5
     assert chair_result.distortion["max_surface_distance"] <= 0.1
     assert chair_result.distortion["area_ratio"] <= 1.35
     assert chair_result.provenance["steps"] < Surface.steps

@@ -118,10 +118,3 @@ class Mesh:
         faces = faces[(faces != np.roll(faces, 1, 1)).all(1)]
         faces = np.take_along_axis(faces, (faces.argmin(1)[:, None] + np.arange(3)) % 3, 1)
         return Mesh(ordered[is_new], faces).select(np.lexsort(faces.T))
-
-
-def creases(mesh: Mesh) -> Floats:
-    """[faces]: how far each one's normal is from the mean normals at its corners; 0 where the surface is flat."""
-    sums = np.zeros_like(mesh.vertices)
-    np.add.at(sums, mesh.faces, (mesh.face_normals * mesh.face_areas[:, None])[:, None])
-    return lengths(unit(sums)[mesh.faces] - mesh.face_normals[:, None]).mean(1)

@@ -49,7 +49,6 @@ class Guards:
         solid = field.solid
         self._field = field
         self._printer = printer
-        self._rounds = tuning.untangling_rounds
         self._wall = tuning.wall_share * printer.wall
         self._weight = tuning.wall_weight
         depth = wall_thickness(solid, max(self._wall / tuning.most_squeeze, 0.02))
@@ -78,19 +77,19 @@ class Guards:
         numbers = torch.tensor([self._weight, needed if len(field.feet) else 0, excess], dtype=torch.float32)
         return Watched(corners, field.places(corners.numpy()), self._limits[faces], *numbers)
 
-    def untangled(self, controls: Tensor) -> Mesh:
-        """The deformed solid, with the field relaxed wherever the sides of a narrow gap or fin would cross."""
+    def untangled(self, controls: Tensor, rounds: int = 12) -> Tensor:
+        """The field, relaxed wherever the sides of a narrow gap or fin would cross."""
         controls = self._field.limited(controls)
         wall = self._printer.wall
-        for _ in range(self._rounds):
+        for _ in range(rounds):
             deformed = self._field.deformed(controls)
             tangled = crossings(deformed).ravel()
             if wall and not len(tangled):
                 tangled = np.flatnonzero(opposite_faces(deformed, _BEYOND_MENDING * wall)[0] >= 0)
             if not len(tangled):
-                return deformed
+                break
             controls = self._field.relaxed(controls, self._field.solid.face_centres[tangled])
-        return self._field.deformed(controls)
+        return controls
 
     def _find_new_walls(self, deformed: Mesh) -> None:
         """Shear can pinch a blunt edge into a thin fin. Its probes then reach across to the fin's other side."""

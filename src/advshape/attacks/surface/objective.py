@@ -13,7 +13,6 @@ from advshape.attacks.surface.balance import Balance, Standing
 from advshape.attacks.surface.field import Limits
 from advshape.attacks.surface.guards import Watched
 from advshape.attacks.surface.optimiser import Filter
-from advshape.attacks.surface.patches import Patches
 from advshape.attacks.surface.rounds import MovingSurface, Sources
 from advshape.core.clouds import Clouds
 from advshape.core.goal import margins
@@ -32,14 +31,10 @@ class Plan(NamedTuple):
     aims: Tensor
     """For the `Balance`."""
     unsliding: Tensor
-    smoothness: Tensor
-    """The share of the costs of turning and bending that applies."""
 
 
 class Round(NamedTuple):
     surface: MovingSurface
-    shown: Patches
-    """Each step takes an even share of them."""
     watched: Watched
     limits: Limits
     filter: Filter
@@ -84,17 +79,17 @@ class Objective:
         surface, tuning = self._rounds.surface, self._tuning
         rows = surface.rows[:, self._step].flatten(1)
         shifts = self._shifts(take(surface.patches.centres, rows))
-        patches = self._rounds.shown.every(tuning.patch_sets, self._step).moved(self._shifts)
+        patches = surface.patches.rows(rows[:, :: max(rows.shape[1] // tuning.patches, 1)]).moved(self._shifts)
         normals = torch.linalg.cross(*surface.patches.rows(rows).tangents.unbind(1))
         distance = self._distance(shifts, normals)
-        cost = distance
-        if tuning.bending_cost:
-            roughness = tuning.turn_cost * patches.turn() + tuning.bending_cost * patches.bending()
-            cost = cost + self._rounds.plan.smoothness[:, self._step] * roughness
         failure = self._failure(self._model(self._clouds(rows, shifts), self._rng, Backend.SURFACE), distance.detach())
-        penalties = self._rounds.watched.penalties(self._shifts, patches.area_ratio(), tuning).sum(1)
+        area_ratios = patches.areas.norm(dim=2).mean(1)
+        penalties = self._rounds.watched.penalties(self._shifts, area_ratios, tuning).sum(1)
         weight = self._standing.weight
-        return (failure + weight * cost + weight.clamp(min=tuning.least_guard_weight) * penalties).sum()
+        loss = failure + weight.clamp(min=tuning.least_distance_weight) * distance
+        if tuning.bending_cost:
+            loss = loss + weight * (tuning.turn_cost * patches.turn() + tuning.bending_cost * patches.bending())
+        return (loss + weight.clamp(min=tuning.least_guard_weight) * penalties).sum()
 
     def _shifts(self, places: Tensor) -> Tensor:
         return self._rounds.limits.shifts(self.parameters, places)

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from advshape.attacks.surface.field import Field
@@ -31,9 +30,7 @@ class Filter(NamedTuple):
     along_y: Tensor
     along_z: Tensor
     raw_share: Tensor
-    slab_share: Tensor
     shared_power: Tensor
-    axes: Tensor
     mirrors: Tensor
     """[2, 3, 3] reflections across the first two axes; zero for one that is not kept."""
 
@@ -48,9 +45,7 @@ class Filter(NamedTuple):
         for plane, normal in enumerate(field.symmetry.axes.T[:planes]):
             mirrors[plane] = np.eye(3) - 2 * np.outer(normal, normal)
         x, y, z = blurs
-        raw, slab, shared = torch.tensor([shape.raw_share, shape.slab_share, shape.shared_power])
-        axes = torch.from_numpy(field.symmetry.axes).float()
-        return cls(x, y, z, raw, slab, shared, axes, torch.from_numpy(mirrors))
+        return cls(x, y, z, torch.tensor(shape.raw_share), torch.tensor(shape.shared_power), torch.from_numpy(mirrors))
 
     def blurred(self, gradient: Tensor) -> Tensor:
         objects, x, y, z, _ = gradient.shape
@@ -59,13 +54,6 @@ class Filter(NamedTuple):
         along_z = torch.einsum("oab,cd->oacbd", self.along_z, torch.eye(3, device=gradient.device))
         smooth = smooth.view(objects, x * y, -1) @ along_z.reshape(objects, 3 * z, 3 * z)
         return smooth.view_as(gradient).addcmul_(gradient, self.raw_share.view(-1, 1, 1, 1, 1))
-
-    def with_slabs(self, gradient: Tensor) -> Tensor:
-        x, y, z = (self.slab_share.view(-1, 1, 1) * self.axes).mT[:, :, None, None, None].unbind(1)
-        for direction, others in ((x, (2, 3)), (y, (1, 3)), (z, (1, 2))):
-            across = dots(gradient.mean(others, keepdim=True), F.normalize(direction, dim=-1))
-            gradient = gradient + across * direction
-        return gradient
 
     def mirrored(self, gradient: Tensor, plane: int) -> Tensor:
         image = gradient.flip(1 + plane).flatten(1, 3) @ self.mirrors[:, plane]
@@ -91,8 +79,6 @@ class SmoothAdam:
     def step(self, parameters: Tensor, gradient: Tensor) -> None:
         mean, power = self._moments
         gradient = self._filter.blurred(gradient)
-        if self._tuning.shape.slab_share:
-            gradient = self._filter.with_slabs(gradient)
         for plane in range(self._planes):
             gradient = self._filter.mirrored(gradient, plane)
         mean.lerp_(gradient, 1 - self._tuning.momentum)

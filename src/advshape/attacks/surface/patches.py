@@ -8,14 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from advshape.attacks.surface.field import Field, Shifts
-from advshape.geometry.cloud import choose_faces, points_on
-from advshape.geometry.mesh import Floats, creases, unit
+from advshape.geometry.mesh import Floats, unit
 from advshape.kernels.shifts import dots
 
 _ARM = 0.8
 """In cells. A patch is a cross with arms of this length."""
-_SIDEWAYS_SHARE = 0.03
-"""Bending within the surface hardly shows."""
+_SIDEWAYS_SHARE = 0.3
+"""Bending within the surface doesn't show on a face, but it does on an edge or a leg."""
 _SLIGHT_CURVATURE = 0.05
 
 
@@ -45,32 +44,12 @@ class Patches(NamedTuple):
         normals = torch.linalg.cross(*self.tangents.unbind(1))
         return MovedPatches(middle[:, 0], normals, areas, (ahead + behind - 2 * middle) / length**2)
 
-    def every(self, stride: int, start: int) -> "Patches":
-        """Of a stack's patches."""
-        rows = slice(start % stride, None, stride)
-        return Patches(self.centres[:, rows], self.arms[:, :, rows], self.tangents[:, :, rows], self.arm_length)
-
     def rows(self, rows: Tensor) -> "Patches":
         """[objects, count] of a stack's patches."""
         index = rows[..., None].expand(-1, -1, 3)
         of_arms = index[:, None].expand(-1, 2, -1, -1)
         arms, tangents = self.arms.gather(2, of_arms), self.tangents.gather(2, of_arms)
         return Patches(self.centres.gather(1, index), arms, tangents, self.arm_length)
-
-
-class Shown:
-    """Draws patches where a change would show: the first half by area, and the rest along edges and thin parts."""
-
-    def __init__(self, field: Field) -> None:
-        solid = field.solid
-        self._field = field
-        self._by_area = solid.face_areas.cumsum()
-        self._by_edge = (creases(solid) * np.sqrt(solid.face_areas)).cumsum()
-
-    def patches(self, count: int, rng: np.random.Generator) -> Patches:
-        faces = np.concatenate([choose_faces(each, count // 2, rng) for each in (self._by_area, self._by_edge)])
-        cloud = points_on(self._field.solid, faces, rng)
-        return Patches.at(self._field, cloud.points, cloud.normals, rng)
 
 
 class MovedPatches(NamedTuple):
@@ -85,10 +64,6 @@ class MovedPatches(NamedTuple):
     @property
     def normals(self) -> Tensor:
         return F.normalize(self.areas, dim=-1)
-
-    def area_ratio(self) -> Tensor:
-        """[objects], of the patches that `Shown` drew by area."""
-        return self.areas.chunk(2, 1)[0].norm(dim=2).mean(1)
 
     def turn(self) -> Tensor:
         """[objects]: the mean squared change of the normals."""

@@ -51,6 +51,10 @@ class CheapestReliable(Search):
             self._refine_for(self._settings.patience * steps)
         elif self._met_at is None:
             self._try_harder(shortfall)
+        if self.shape != tuning.shape and self.steps % tuning.steps_per_untangling == 0:
+            self.state = self.state._replace(
+                controls=self.guards.untangled(self.state.controls.cpu(), rounds=3).to(self.state.controls)
+            )
         # The first steps overshoot, and then a large distance is not the symmetry's doing.
         if self.planes and distance > tuning.symmetric_distance and shortfall > -1:
             self.planes -= 1
@@ -73,7 +77,6 @@ class CheapestReliable(Search):
         tuning = self.tuning
         effort = float(np.interp(self.steps, tuning.hard_steps, (0, 1)))
         self.shape = tuning.shape.toward(tuning.hard_shape, effort)
-        self.smoothness = tuning.hard_smoothness**effort
         if effort == 1:
             self.planes = 0
         self._shortfalls.append(shortfall)

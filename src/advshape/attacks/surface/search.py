@@ -16,7 +16,6 @@ from advshape.attacks.surface.field import Field
 from advshape.attacks.surface.guards import Guards
 from advshape.attacks.surface.objective import Objective, Plan, Round
 from advshape.attacks.surface.optimiser import Filter, Moments, SmoothAdam
-from advshape.attacks.surface.patches import Shown
 from advshape.attacks.surface.rounds import Sources, measured
 from advshape.attacks.surface.stacks import stacked, unstacked
 from advshape.core.model import Model
@@ -69,9 +68,7 @@ class Search:
         self.planes = field.symmetry.planes
         """How many of the solid's mirror planes are kept."""
         self.shape = self.tuning.shape
-        self.smoothness = 1.0
         self._clouds = clouds
-        self._shown = Shown(field)
         self.state = State.at(field.at_rest(), self.tuning.first_weight)
 
     @property
@@ -91,10 +88,9 @@ class Search:
         surface, sources = measured(self.task, self.field, controls, deformed, steps, self._clouds)
         counts = np.arange(steps, dtype=np.float64) + (self.steps + 1)
         rates = SmoothAdam.corrected(self.task.budget * self.rates(counts), counts, self.tuning)
-        columns = np.stack(np.broadcast_arrays(counts, rates, self.aims(counts), self.shape.unsliding, self.smoothness))
+        columns = np.stack(np.broadcast_arrays(counts, rates, self.aims(counts), self.shape.unsliding))
         return Round(
             surface=surface,
-            shown=self._shown.patches(self.tuning.patches * self.tuning.patch_sets, self.task.rng),
             watched=self.guards.watched(controls, deformed),
             limits=self.field.limits(),
             filter=Filter.of(self.field, self.shape, self.planes),
@@ -109,7 +105,7 @@ class Search:
     def solid(self, controls: Tensor) -> Specimen | None:
         """The deformation as it would be exported; None if it fails the checks."""
         task = self.task
-        return finished(self.guards.untangled(controls), task.clean, task.threat, task.rng)
+        return finished(self.field.deformed(self.guards.untangled(controls)), task.clean, task.threat, task.rng)
 
     def largest_solid(self, controls: Tensor) -> Mesh:
         """For a search that goes on past the boundary, and whose deformation may work at a smaller size too."""

@@ -14,8 +14,6 @@ class StepShape:
     """In radii. A blurred gradient is less noisy, and leaves no ripples."""
     raw_share: float = 0.0
     """Of the gradient as it was, which is added."""
-    slab_share: float = 0.0
-    """Of its mean over each slab of the grid, across that slab. Such a step changes proportions, and bends nothing."""
     shared_power: float = 0.3
     """Plain Adam, at 0, moves parts that the model barely notices as fast as those that matter."""
     unsliding: float = 0.0
@@ -39,8 +37,6 @@ class Tuning:
     """Of the added curvature."""
     patches: int = 512
     """On which those two, and the growth in area, are measured in a step."""
-    patch_sets: int = 10
-    """A round's steps take so many sets of them in turn."""
     symmetric_distance: float = 0.0
     """Mirror planes are given up when the distance passes this share of the budget."""
     overreach: float = 2.1
@@ -51,6 +47,8 @@ class Tuning:
     """The summed length of one cloud's gradient, after scaling. It frees all weights from the scale of the logits."""
     first_weight: float = 70.0
     least_weight: float = 3.0
+    least_distance_weight: float = 3.0
+    """Below this weight, only the costs of turning and bending go on falling. Success comes before looks."""
     pace: float = 0.05
     """The most that the weight's logarithm changes in a step."""
     margin_memory: float = 0.25
@@ -69,8 +67,6 @@ class Tuning:
     """For a goal that needs all of the budget: finer steps, over the whole surface."""
     hard_steps: tuple[int, int] = (40, 140)
     """Between these, a search that has not yet met its goal goes from the one shape to the other."""
-    hard_smoothness: float = 0.03
-    """The share of the costs of turning and bending that is then left. Success comes first."""
     momentum: float = 0.75
     least_rate_share: float = 0.1
     averaging: float = 0.04
@@ -95,6 +91,8 @@ class Tuning:
     """The most that are finished and tried."""
     size_per_shortfall: float = 0.08
     """The share by which a deformation typically grows for each standard deviation of safety."""
+    steps_per_untangling: int = 40
+    """A hard search folds the surface. Unfolded only at its end, it would have no steps to make up for that."""
     steps_per_rehearsal: int = 240
     """A long search is finished now and then, while there are steps left to mend what can't be printed."""
 
@@ -108,7 +106,6 @@ class Tuning:
     """The share of its depth that the material under any face must keep."""
     base_weight: float = 0.1
     growth_weight: float = 1.0
-    untangling_rounds: int = 12
 
 
 TUNINGS = {
@@ -119,9 +116,9 @@ TUNINGS = {
         bending_cost=0.015,
         symmetric_distance=0.45,
         first_weight=18.0,
-        least_weight=1.0,
-        shape=StepShape(rate=1.3, blur=0.13, raw_share=0.03, slab_share=2.0, unsliding=0.3),
-        hard_steps=(60, 180),
+        least_weight=0.03,
+        shape=StepShape(rate=1.3, blur=0.13, raw_share=0.03, unsliding=0.3),
+        hard_steps=(80, 180),
         refining_steps=60,
     ),
 }
