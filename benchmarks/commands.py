@@ -63,7 +63,11 @@ def cases(size, victim):
     printed = f"printed{size}.npy"
     np.save(printed, advshape.scan(f"out/{size}/adversarial.stl", points=50_000 * size).points)
     yield "`verify`", f"verify out/{size} {printed}", lambda: advshape.verify(f"out/{size}", printed)
-    for name in ("none", *DEFENSES):
+    yield "`picture`", f"picture out/{size} --overwrite", lambda: advshape.picture(f"out/{size}")
+    line = f"evaluate {data} --up z --methods none --corruptions all --model pointnet --per-class {size} --out c{size}"
+    options = {"models": "pointnet", "methods": "none", "corruptions": "all", "per_class": size, **shared}
+    yield "`evaluate`, corruptions", line, lambda o=options: advshape.evaluate(data, f"api-{size}", **o)
+    for name in ("none", *(name for name in DEFENSES if name != "dup-net")):  # That one needs weights.
         line = f"evaluate {data} --up z --methods none --defenses {name} --model pointnet --out cli-{size}-{name}"
         options = {"models": "pointnet", "methods": "none", "defenses": name, **shared}
         yield f"`evaluate`, {name}", line, lambda o=options, n=name: advshape.evaluate(data, f"api-{size}-{n}", **o)

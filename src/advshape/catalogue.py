@@ -13,7 +13,7 @@ ATTACKS = {
         "advshape.attacks.standard.standard:Standard", "a fixed cascade that hidden gradients can't pass"
     ),
     "surface": Entry(
-        "advshape.attacks.surface.surface:Surface", "deforms the solid so that it survives printing and scanning"
+        "advshape.attacks.surface.surface:Surface", "a smooth change of the solid that survives printing and scanning"
     ),
     "transfer": Entry("advshape.attacks.surface.transfer:Transfer", "a solid that is made on other models alone"),
     "query": Entry("advshape.attacks.surface.query:Query", "a solid that is made from the model's answers alone"),
@@ -55,6 +55,7 @@ CONDITIONS = (*POINT_CONDITIONS, "closest", "uniform", "any_heading", "tilted", 
 MODELS = {
     "ssg-1024": Entry("ssg-1024.safetensors", "PointNet++ SSG on 1,024 points, ModelNet40"),
     "ssg-1024-hardened": Entry("ssg-1024-hardened.safetensors", "ssg-1024, fine-tuned on adversarial deformations"),
+    "ssg-1024-robust": Entry("ssg-1024-robust.safetensors", "ssg-1024, hardened further, also against corruptions"),
     "ssg-2048": Entry("ssg-2048.safetensors", "PointNet++ SSG on 2,048 points, ModelNet40"),
     "pointnet": Entry("pointnet.safetensors", "PointNet without T-Nets on 1,024 points, ModelNet40"),
     "pointnet-hardened": Entry("pointnet-hardened.safetensors", "pointnet, fine-tuned on adversarial deformations"),

@@ -61,7 +61,7 @@ def test_a_scan_with_stray_fragments_is_registered_and_judged(chair_folder, seed
 
 
 def test_a_nearly_round_object_is_found_at_its_own_heading_and_told_from_another(quick_victim, tmp_path):
-    result = advshape.attack(quick_victim, "bottle", steps=80)
+    result = advshape.attack(quick_victim, "bottle", method="surface:minimise=distance", steps=80)
     scanned = trimesh.Trimesh(in_unknown_pose(result.mesh.vertices, 5), result.mesh.faces)
     found = advshape.verify(result.save(tmp_path / "bottle"), scanned)
     assert np.abs(trimesh.transform_points(scanned.vertices, found.to_stl) - result.mesh.vertices).max() < 0.5

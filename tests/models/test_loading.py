@@ -23,11 +23,11 @@ def test_the_default_model_gets_every_sample_right(victim):
 
 def test_bundled_weights_stay_under_25_mb():
     files = list((Path(advshape.__file__).parent / "models/weights").iterdir())
-    assert {file.name for file in files} == {entry.source for entry in MODELS.values()}
+    assert {file.name for file in files} == {entry.source for entry in MODELS.values()} | {"autoencoder.safetensors"}
     assert sum(file.stat().st_size for file in files) < 25e6
 
 
-@pytest.mark.parametrize(("name", "least"), [("ssg-1024", 0.86), ("ssg-2048", 0.86), ("pointnet", 0.82)])
+@pytest.mark.parametrize(("name", "least"), [("ssg-1024", 0.86), ("ssg-1024-robust", 0.85), ("pointnet", 0.82)])
 def test_bundled_models_on_a_fifth_of_the_test_split(modelnet_test, name, least):
     clouds = modelnet_test
     assert score(advshape.load_victim(name), clouds[np.arange(0, len(clouds), 5)])["rate"] > least

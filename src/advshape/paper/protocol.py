@@ -37,14 +37,14 @@ class _Effort:
     others_per_class: int
     """For the models after the first, and for the surface attack."""
     knn: str = "knn"
-    surface: str = "surface"
+    surface: str = "surface:minimise=distance"
     draws: int = 8
     """For a defence at its strongest setting. The rest of its grid gets a quarter of that."""
     is_quick: bool = False
     """Each object gets one target, and the grids are left out."""
 
 
-_QUICK = _Effort(1, 1, "knn:steps=400,rate=0.004", "surface:steps=100", draws=4, is_quick=True)
+_QUICK = _Effort(1, 1, "knn:steps=400,rate=0.004", "surface:minimise=distance,steps=100", draws=4, is_quick=True)
 
 
 def run_protocol(

@@ -26,6 +26,7 @@ _DISTANCES = 0.1, 0.7
 """The mean distance grows between these shares of the budget, so that an easy victim gets a small change."""
 _PROBE_SHARE = 0.5
 _RESTARTS = 4
+_UNTRIED = -math.inf, -math.inf
 _QUERIES_PER_STEP = 12
 
 
@@ -87,7 +88,7 @@ class _Trials:
     def __init__(self, search: ToDistance, task: Task, reliability: float) -> None:
         self.search = search
         self.best = search.average
-        self.rank = -math.inf, -math.inf
+        self.rank = _UNTRIED
         """Of the best: its success, and then how low its margins are."""
         self.has_won = False
         self._task = task
@@ -97,6 +98,8 @@ class _Trials:
     def run(self) -> None:
         while not (self.search.is_over or self.has_won):
             run_round([self.search], self.search.task.model)
+            if self.rank == _UNTRIED:  # It stands if no queries are left to try it.
+                self.best = self.search.average
             self._try(self.search.average)
 
     def mesh(self) -> Mesh:
