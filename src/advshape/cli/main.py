@@ -4,7 +4,7 @@ import gc
 import logging
 import os
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -65,6 +65,10 @@ def _with_axes_joined(words: Sequence[str]) -> list[str]:
     return joined
 
 
+def parse(words: Sequence[str]) -> Namespace:
+    return _parser().parse_args(_with_axes_joined(words))
+
+
 def program() -> NoReturn:
     status = main()
     if "igl" in sys.modules:  # At exit, it prints pages about any of its objects that a reference cycle still holds.
@@ -74,7 +78,7 @@ def program() -> NoReturn:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(_with_axes_joined(sys.argv[1:] if argv is None else argv))
+    args = parse(sys.argv[1:] if argv is None else argv)
     # PyTorch's idle workers would otherwise spin on the cores that the kernels need.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     gc.set_threshold(50_000)  # Imports make a million objects, which the collector would scan again and again.
