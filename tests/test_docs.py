@@ -99,7 +99,8 @@ def test_every_command_is_understood(page):
             parse(arguments)
         elif program == "python":
             source = ((ROOT / "examples/tutorial" if page == TUTORIAL else ROOT) / arguments[0]).read_text("utf-8")
-            assert all(f'"{flag}"' in source for flag in arguments if flag.startswith("--")), command
+            if ".parse_args()" in source:  # The others pass their arguments on.
+                assert all(f'"{flag}"' in source for flag in arguments if flag.startswith("--")), command
         elif program == "make":
             assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
         else:
