@@ -214,6 +214,11 @@ def test_kept_solids_are_judged_later_on_another_model(cli, tmp_path):
     (made,) = advshape.load_evaluation("made").rows
     (folder,) = Path("made/solids").glob("*/*")
     assert max(trimesh.load_mesh(folder / "clean.stl").extents) == pytest.approx(80, abs=0.01)
+    shutil.copytree("made", "older")
+    summary = json.loads(Path("made/summary.json").read_text())
+    Path("older/summary.json").write_text(json.dumps(summary | {"results_version": 1}))
+    status, _, err = cli(*command[:4], "--model", "pointnet", "--baseline", "older", "--out", "newer")
+    assert (status, "from another version" in err) == (2, True)
     shutil.rmtree("set")
     assert cli("evaluate", "--adversarial", "made", "--model", "pointnet,ssg-1024-hardened", *options)[0] == 0
     same, other = advshape.load_evaluation("out").rows

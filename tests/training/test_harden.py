@@ -91,3 +91,11 @@ def test_a_mixed_clouds_label_follows_its_points(rng):
     points, targets = mixed(clouds, torch.eye(4), 3, rng)
     torch.testing.assert_close(F.one_hot(points[..., 0].long(), 4).float().mean(1), targets, atol=0.04, rtol=0)
     assert (targets.diagonal() < 1).tolist() == [True, True, True, False]
+
+
+def test_training_that_ruins_a_model_says_so(folder_set, tmp_path, caplog):
+    start = advshape.load_victim("pointnet", points=256, device="cpu")
+    options = {"harden": True, "epochs": 1, "validation_share": 0.5, "up": "z"}
+    for rate in (1e-9, 30):
+        advshape.train(folder_set, tmp_path / f"{rate}.safetensors", start_from=start, rate=rate, **options)
+        assert ("training cost accuracy" in caplog.text) == (rate > 1)

@@ -12,6 +12,7 @@ from advshape.metrics.rates import clearly_above
 from advshape.metrics.rows import Row, behind, grouped
 from advshape.metrics.summary import robust_to_all
 from advshape.runs.outputs import Evaluation
+from advshape.runs.store import RESULTS_VERSION
 
 _LEAST_LOSS = 0.1
 """A smaller fall in the change that objects need is no regression, however sure it is."""
@@ -53,9 +54,15 @@ def check_comparable(
     baseline: Evaluation, models: Sequence[str], methods: Sequence[str], objects: Sequence[str]
 ) -> None:
     """Before the work is done."""
-    attacks = baseline.summary["attacks"]
-    if not any(attack["method"] in methods and attack["target"] == NONE for attack in attacks):
+    attacks = [each for each in baseline.summary["attacks"] if each["method"] in methods and each["target"] == NONE]
+    if not attacks:
         raise InputError(f"{baseline.folder} has no untargeted run of {' or '.join(methods)} to compare with.")
+    has_solids = any(attack["constraint"] == "surface" for attack in attacks)
+    if has_solids and baseline.summary.get("results_version") != RESULTS_VERSION:
+        raise InputError(
+            f"{baseline.folder} is from another version of advshape, whose solids need other distances. "
+            "Repeat its command, and then compare."
+        )
     if not {row["object"] for row in baseline.rows} & set(objects):
         raise InputError(f"{baseline.folder} has none of these objects.")
     for model in models:

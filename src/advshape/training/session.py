@@ -24,6 +24,7 @@ from advshape.training.settings import TrainingSettings
 from advshape.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
+_MOST_LOST_ACCURACY = 0.1
 
 
 def train_and_save(
@@ -65,9 +66,22 @@ def train_and_save(
         "accuracy": {name: score(trained, split) for name, split in held_out.items()},
         "version": __version__,
     }
+    if source and held_out and trained.classes == source.classes:
+        _warn_of_lost_accuracy(source, *next(iter(held_out.items())), card)
     save_trained(out, trainer.learner.weights(), card, source)
     resume_file.path.unlink()
     return card
+
+
+def _warn_of_lost_accuracy(source: Victim, name: str, split: LabelledClouds, card: dict[str, Any]) -> None:
+    before, after = score(source, split)["rate"], card["accuracy"][name]["rate"]
+    if before - after > _MOST_LOST_ACCURACY:
+        log.warning(
+            "training cost accuracy: from %.0f%% to %.0f%% on %d held-out clouds.",
+            100 * before,
+            100 * after,
+            len(split),
+        )
 
 
 def _run_epochs(
