@@ -11,7 +11,7 @@ import numpy as np
 import advshape
 from advshape.attacks.surface.surface import Surface
 
-USUAL = Surface("distance").tuning
+USUAL = Surface("distance", steps=1000, patience=1).tuning
 VARIANTS = {
     "all": {},
     "all, with another seed": {},

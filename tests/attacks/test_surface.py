@@ -39,7 +39,7 @@ def test_the_change_is_small_and_the_search_stops_by_itself(chair_result):
     assert chair_result.distortion["added_roughness"] < 2.5
     assert chair_result.distortion["max_surface_distance"] <= 0.1
     assert chair_result.distortion["area_ratio"] <= 1.35
-    assert chair_result.provenance["steps"] < Surface.steps
+    assert chair_result.provenance["steps"] < Surface().tuning.most_steps
     assert chair_result.printable
 
 
@@ -92,7 +92,7 @@ def mirror_error(mesh):
 def test_the_default_is_smoother_and_symmetric_and_the_other_cost_is_smaller(quick_victim):
     smooth, small = (
         advshape.attack(quick_victim, "table", method=method, conditions="any_heading")
-        for method in ("surface", "surface:minimise=distance")
+        for method in ("surface", "surface:minimise=distance,patience=1")
     )
     assert (smooth.outcome, small.outcome) == ("broken", "broken")
     assert smooth.distortion["added_roughness"] < small.distortion["added_roughness"] / 2

@@ -26,9 +26,9 @@ from advshape.judge.candidates import finished, fresh_output
 from advshape.models.wrappers import Counted
 from advshape.sensing.conditions import Condition, Specimen
 
-_SMALLEST = Surface("distance")
-_AT_OWN_HEADING = Surface("distance", steps=300, reliability=0.8)
-_TOWARD_A_CLASS = Surface("distance", steps=200, reliability=0.8)
+_SMALLEST = Surface("distance", steps=1000, patience=1)
+_AT_OWN_HEADING = replace(_SMALLEST, steps=300, reliability=0.8)
+_TOWARD_A_CLASS = replace(_SMALLEST, steps=200, reliability=0.8)
 _FROM_ONE_MODEL = Transfer(steps=200, distance=0.7)
 _TRIAL_STEP = 0.02
 _FAINT_NOISE = 0.1

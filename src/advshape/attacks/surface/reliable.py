@@ -25,12 +25,12 @@ class CheapestReliable(Search):
     """It grows a deformation until the goal is safely met, refines that, and sizes it on fresh draws."""
 
     def __init__(self, task: Task, field: Field, settings: "Surface") -> None:
-        super().__init__(task, field, Balance(settings.tuning), settings.clouds, settings.steps)
+        super().__init__(task, field, Balance(settings.tuning), settings.clouds, settings.tuning.most_steps)
         self._settings = settings
         self._safety = NormalDist().inv_cdf(min(settings.reliability, 0.999)) + self.tuning.spare_safety
         self._aim = self._safety
         self._met_at: int | None = None
-        self._ends_at = settings.steps
+        self._ends_at = self.most_steps
         self._shortfalls: list[float] = []
         self._best: Candidate | None = None
 
@@ -48,7 +48,7 @@ class CheapestReliable(Search):
         distance = standing.distance.item() / self.task.budget
         if self._met_at is None and shortfall < tuning.nearly_safe:
             steps = tuning.refining_steps * max(distance / tuning.dear_distance, 1) + tuning.refining_share * self.steps
-            self._refine_for(self._settings.patience * steps)
+            self._refine_for(tuning.patience * steps)
         elif self._met_at is None:
             self._try_harder(shortfall)
         if self.shape != tuning.shape and self.steps % tuning.steps_per_untangling == 0:
@@ -80,7 +80,7 @@ class CheapestReliable(Search):
         if effort == 1:
             self.planes = 0
         self._shortfalls.append(shortfall)
-        rounds = tuning.lull_rounds * self._settings.patience
+        rounds = tuning.lull_rounds * tuning.patience
         if len(self._shortfalls) >= 2 * rounds:
             before, now = np.reshape(self._shortfalls[-2 * rounds :], (2, rounds)).mean(1)
             if now > tuning.hopeless and before - now < tuning.least_approach:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from advshape.attacks.base import Proposal, Task
 from advshape.attacks.surface.field import Field
@@ -21,8 +21,8 @@ from advshape.models.wrappers import Locked
 class Surface:
     minimise: Literal["roughness", "distance"] = "roughness"
     """A smooth change that looks designed, or the smallest mean distance, which grows horns and dents."""
-    steps: int = 1000
-    """At most. An easy goal takes far fewer."""
+    steps: int | None = None
+    """At most: 1,000 by default, or 2,000 for the smallest distance. An easy goal takes far fewer."""
     reliability: float = 0.98
     """The share of fresh draws on which a candidate must work."""
     rate: float = 0.05
@@ -31,21 +31,22 @@ class Surface:
     """The spacing of the control points, in radii. Smaller cells allow finer bumps."""
     clouds: int = 3
     """Drawn for each step."""
-    patience: int = 1
-    """Multiplies the steps that are spent on making a working change smaller."""
+    patience: int | None = None
+    """Multiplies the steps that make a working change smaller: 1 by default, or 4 for the smallest distance."""
 
     needs_solid: ClassVar[bool] = True
     constraint: ClassVar[Constraint] = SURFACE
 
     def __post_init__(self) -> None:
-        if self.steps < 0 or self.rate <= 0 or self.clouds < 2 or self.patience < 1:
+        if self.tuning.most_steps < 0 or self.rate <= 0 or self.clouds < 2 or self.tuning.patience < 1:
             raise InputError("surface needs steps of 0 or more, a positive rate and patience, and at least 2 clouds.")
         if not (0.03 <= self.cell <= 1 and 0 < self.reliability <= 1):
             raise InputError("surface needs a cell from 0.03 to 1, and a reliability above 0 and at most 1.")
 
     @property
     def tuning(self) -> Tuning:
-        return TUNINGS[self.minimise]
+        asked: dict[str, Any] = {"most_steps": self.steps, "patience": self.patience}
+        return replace(TUNINGS[self.minimise], **{name: value for name, value in asked.items() if value is not None})
 
     def run(self, task: Task) -> Proposal:
         return self.run_batch([task])[0]

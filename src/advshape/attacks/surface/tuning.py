@@ -73,6 +73,9 @@ class Tuning:
     """The newest step's share in the running mean of the field."""
 
     # When to stop.
+    most_steps: int = 1000
+    patience: int = 1
+    """Multiplies the refining steps, and the rounds of a lull. Twice as many take about 7% off the distance."""
     nearly_safe: float = 0.6
     """Below this shortfall the goal counts as met, and refining begins."""
     refining_steps: int = 220
@@ -109,7 +112,7 @@ class Tuning:
 
 
 TUNINGS = {
-    "distance": Tuning(),
+    "distance": Tuning(most_steps=2000, patience=4),
     "roughness": Tuning(
         softness=0.004,
         turn_cost=0.3,
