@@ -87,6 +87,11 @@ def name_of(spec: Any) -> str:
     )
 
 
+def without_folders(name: str) -> str:
+    """Reports and cards are passed around, and should say nothing of their maker's disk."""
+    return re.sub(r"[^=,+]*[/\\]", "", name)
+
+
 def numbered(names: Iterable[str]) -> list[str]:
     """The names, with a number after each one that repeats, so that different objects never share a row."""
     found: list[str] = []

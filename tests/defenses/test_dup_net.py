@@ -61,7 +61,9 @@ def test_it_is_seeded_and_fits_a_model_that_takes_one_number_of_points(weights):
 
 
 def test_it_is_known_by_its_weights_and_not_their_file(state, weights, tmp_path, clouds):
-    (part,) = load_defense(f"dup-net:weights={weights}").parts
+    defense = load_defense(f"dup-net:weights={weights}")
+    assert defense.name == "dup-net:weights=pu.pth"
+    (part,) = defense.parts
     known = fingerprint(part)
     save_file(state, tmp_path / "same.safetensors")
     state["pcd_layer.1.layer0.conv.bias"] += 1

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from advshape import __version__
+from advshape import __version__, plugins
 from advshape.attacks.standard import standard
 from advshape.cards.card import FORMAT, Card, write_card
 from advshape.cards.figures import median_change, robust_accuracy
@@ -118,12 +118,12 @@ class _Benchmark:
             "made_with": {"advshape": __version__, "results_version": RESULTS_VERSION},
             "data": {"name": data.name, "sha256": self.data_hash, "classes": self._classes, "objects": len(data.items)},
             "model": {
-                "name": _without_folders(name),
+                "name": plugins.without_folders(name),
                 "sha256": model.sha256,
                 "fingerprint": model.fingerprint().digest,
                 "points": model.victim.points,
             },
-            "defense": {"name": _without_folders(defense.name), "fingerprint": fingerprint(defense.parts).digest},
+            "defense": {"name": defense.name, "fingerprint": fingerprint(defense.parts).digest},
         }
 
     @property
@@ -139,11 +139,6 @@ def _rate(entries: list[dict[str, Any]], defense: Defense, *more: str) -> dict[s
     nothing = {**entries[0], "rate": None, "interval": None}
     entry = next((entry for entry in entries if entry["defense"] == defense.name), nothing)
     return {key: entry[key] for key in ("rate", "interval", "objects", "not_evaluated", *more)}
-
-
-def _without_folders(name: str) -> str:
-    """A card is passed around, and should say nothing of its maker's disk."""
-    return re.sub(r"[^=,+]*[/\\]", "", name)
 
 
 def _file_name(card: Card) -> str:

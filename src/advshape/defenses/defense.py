@@ -91,7 +91,7 @@ def load_defense(spec: Any) -> Defense:
     items = plugins.joined(spec)
     parts = tuple(map(_part, items))
     thresholds = tuple(getattr(part, "threshold", None) for part in parts if hasattr(part, "suspicion"))
-    return Defense("+".join(map(plugins.name_of, items)), parts, thresholds)
+    return Defense(plugins.without_folders("+".join(map(plugins.name_of, items))), parts, thresholds)
 
 
 def composed(defenses: Sequence[Defense]) -> Defense:
