@@ -16,6 +16,7 @@ from advshape.core.constraints import SURFACE
 from advshape.core.goal import Goal
 from advshape.core.model import Description, Inputs, Model, Output
 from advshape.geometry.cloud import sample_surface
+from advshape.geometry.mesh import Mesh
 from advshape.geometry.printer import Printer
 from advshape.geometry.symmetry import symmetry_of
 from advshape.sensing.conditions import Specimen, Turned, Uniform
@@ -131,3 +132,20 @@ def test_a_round_of_steps_copies_nothing_to_the_host(solid, rng):
     states = stacked([search.state for search in searches], "meta")
     controls = take_steps(searches, model, states, stacked(rounds, "meta"), sources).controls
     assert (controls.is_meta, controls.shape) == (True, (2, *fields[0].size, 3))
+
+
+def test_a_spot_that_finishing_cannot_mend_is_eased_and_the_rest_is_kept(monkeypatch, rng):
+    monkeypatch.setattr("advshape.geometry.finishing._ROUNDS", 0)
+    box = trimesh.creation.box([1.6, 0.6, 0.1]).subdivide_to_size(0.08)
+    box.merge_vertices()
+    plate, printer = Mesh(np.array(box.vertices), np.array(box.faces)), Printer(0.07)
+    clean = Specimen(sample_surface(plate, 100, rng), plate)
+    task = Task(OnNoDevice(), Goal(0), clean, Threat(SURFACE, 0.1, Uniform(), printer), rng)
+    field = Field.around(task, 0.085)
+    x, y, z = field.nodes.unbind(-1)
+    controls = field.at_rest()
+    controls[..., 2] = -0.06 * (z > 0) * (torch.hypot(x + 0.3, y) < 0.13) + 0.06 * (z > 0) * (x > 0.4)
+    assert printer.touched_up(field.deformed(controls)) is None
+    made = CheapestReliable(task, field, Surface()).solid(controls).mesh
+    assert printer.accepts(made)
+    assert made.vertices[:, 2].max() == pytest.approx(field.deformed(controls).vertices[:, 2].max(), abs=1e-3)

@@ -7,9 +7,10 @@ import numpy as np
 from advshape.errors import InputError
 from advshape.geometry.finishing import finished
 from advshape.geometry.frame import Frame
-from advshape.geometry.mesh import Mesh
-from advshape.geometry.print_checks import MIN_WALL_MM, PrintChecks, check_print
+from advshape.geometry.mesh import Floats, Mesh
+from advshape.geometry.print_checks import MIN_WALL_MM, PrintChecks, check_print, wall_thickness
 from advshape.geometry.solid import solids
+from advshape.geometry.topology import crossings
 
 _WALL_SPARE, _BASE_SPARE = 1.3, 1.8
 """A new solid gets more than the checks ask for, since an attack may squeeze it."""
@@ -46,6 +47,14 @@ class Printer:
         """A solid that was printable before it was deformed, made so again; None if small changes don't do."""
         solid = finished(solid, self.mm) if self.enabled else solid
         return solid if self.accepts(solid) else None
+
+    def flaws(self, solid: Mesh) -> Floats:
+        """[points, 3] where it would still be too thin, or cross itself, when touched up."""
+        if not self.enabled:
+            return solid.face_centres[crossings(solid).ravel()]
+        solid = finished(solid, self.mm)
+        thin = np.flatnonzero(wall_thickness(solid, self.wall) < self.wall)
+        return solid.face_centres[np.union1d(thin, crossings(solid))]
 
     def solid_from(self, mesh: Mesh, size_mm: float | None = None, spacing: float | None = None) -> Mesh:
         """The most faithful acceptable solid for any mesh of about radius 1.

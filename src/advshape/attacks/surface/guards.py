@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from advshape.attacks.surface.field import BASE_SPARE, Field, Shifts
@@ -90,6 +91,14 @@ class Guards:
                 break
             controls = self._field.relaxed(controls, self._field.solid.face_centres[tangled])
         return controls
+
+    def eased(self, controls: Tensor) -> Tensor | None:
+        """The field, relaxed around the flaws that finishing leaves; None if there are none."""
+        deformed = self._field.deformed(controls)
+        if not len(flaws := self._printer.flaws(deformed)):
+            return None
+        faces = KDTree(deformed.face_centres).query(flaws)[1]
+        return self._field.relaxed(controls, self._field.solid.face_centres[faces])
 
     def _find_new_walls(self, deformed: Mesh) -> None:
         """Shear can pinch a blunt edge into a thin fin. Its probes then reach across to the fin's other side."""

@@ -26,6 +26,8 @@ from advshape.kernels.threads import on_all_cores
 from advshape.sensing.conditions import Specimen
 
 _SMALLER = 0.93, 0.85, 0.7, 0.5, 0.3
+_FINISHES = 3
+"""Each after easing the last one's flaws, which costs far less of the effect than shrinking the whole."""
 _NO_SOLID = (
     "no deformation of it passed the solid and print checks, so it was not evaluated. Try a larger --size-mm, "
     "a smaller --budget, or --no-print; if the file holds several parts, export the one to test."
@@ -105,7 +107,13 @@ class Search:
     def solid(self, controls: Tensor) -> Specimen | None:
         """The deformation as it would be exported; None if it fails the checks."""
         task = self.task
-        return finished(self.field.deformed(self.guards.untangled(controls)), task.clean, task.threat, task.rng)
+        for _ in range(_FINISHES):
+            controls = self.guards.untangled(controls)
+            solid = finished(self.field.deformed(controls), task.clean, task.threat, task.rng)
+            if solid or (eased := self.guards.eased(controls)) is None:
+                return solid
+            controls = eased
+        return None
 
     def largest_solid(self, controls: Tensor) -> Mesh:
         """For a search that goes on past the boundary, and whose deformation may work at a smaller size too."""
