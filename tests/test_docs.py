@@ -1,6 +1,8 @@
 """Every command and example in the manual runs, or has a comment such as `# needs data` and is only parsed."""
 
 import ast
+import hashlib
+import json
 import re
 import shlex
 import shutil
@@ -11,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import advshape
+from advshape.catalogue import MODELS
 from advshape.cli.main import parse
 from advshape.report.glossary import TERMS
 
@@ -151,3 +154,12 @@ def test_each_warning_has_its_line():
         assert any(re.search(pattern, warning) for pattern in patterns), warning
     for pattern in patterns:
         assert any(re.search(pattern, source) for source in sources), pattern
+
+
+def test_the_leaderboard_is_that_of_the_committed_cards_and_they_are_of_the_bundled_weights():
+    cards = ROOT / "benchmarks/cards"
+    assert advshape.leaderboard(cards).as_markdown(level=3) in (ROOT / "docs/results.md").read_text("utf-8")
+    for path in cards.iterdir():
+        model = json.loads(path.read_text("utf-8"))["model"]
+        weights = ROOT / "src/advshape/models/weights" / MODELS[model["name"]].source
+        assert hashlib.sha256(weights.read_bytes()).hexdigest() == model["sha256"]
