@@ -1,7 +1,6 @@
 """Every command and example in the manual runs, or has a comment such as `# needs data` and is only parsed."""
 
 import ast
-import hashlib
 import json
 import re
 import shlex
@@ -13,7 +12,6 @@ from pathlib import Path
 import pytest
 
 import advshape
-from advshape.catalogue import MODELS
 from advshape.cli.main import parse
 from advshape.report.glossary import TERMS
 
@@ -161,5 +159,4 @@ def test_the_leaderboard_is_that_of_the_committed_cards_and_they_are_of_the_bund
     assert advshape.leaderboard(cards).as_markdown(level=3) in (ROOT / "docs/results.md").read_text("utf-8")
     for path in cards.iterdir():
         model = json.loads(path.read_text("utf-8"))["model"]
-        weights = ROOT / "src/advshape/models/weights" / MODELS[model["name"]].source
-        assert hashlib.sha256(weights.read_bytes()).hexdigest() == model["sha256"]
+        assert advshape.load_victim(model["name"]).sha256 == model["sha256"]
