@@ -5,6 +5,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
@@ -129,3 +130,11 @@ def test_a_partly_saved_batch_is_attacked_again_as_a_whole(npz_set, tmp_path, mo
     min(attacked, key=lambda path: path.stat().st_mtime_ns).unlink()
     assert advshape.evaluate(npz_set, tmp_path / "out", **options).summary["results"] == whole
     assert sizes == [5, 5, 2, 5]
+
+
+def test_a_few_clean_objects_start_no_worker(tmp_path, monkeypatch):
+    monkeypatch.delattr("loky.ProcessPoolExecutor")
+    (tmp_path / "set/chair").mkdir(parents=True)
+    np.save(tmp_path / "set/chair/a.npy", advshape.load_shape("chair").sample(2048, np.random.default_rng(0)).points)
+    done = advshape.evaluate(tmp_path / "set", tmp_path / "run", models="pointnet", methods="none", up="z")
+    assert done.summary["clean"][0]["rate"] == 1

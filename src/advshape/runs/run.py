@@ -20,7 +20,7 @@ from advshape.options import RunOptions
 from advshape.progress import bar
 from advshape.runs.jobs import AttackStep, CleanStep, CorruptionStep, Experiment, Job, Labelled, Step, Thresholds
 from advshape.runs.store import RESULTS_VERSION, JobOutput, RunFolder
-from advshape.runs.workers import Crash, start_workers
+from advshape.runs.workers import Crash, Workers, start_workers
 from advshape.trials.calibration import CALIBRATION_OBJECTS, waiting_for_calibration, with_thresholds
 from advshape.trials.threat import own_condition
 
@@ -30,6 +30,7 @@ Record = dict[str, Any]
 Bundle = list[tuple[str, Item]]
 """The objects of one job, with their keys."""
 _CLEAN_CLOUDS_PER_JOB = 8
+_FEW_OBJECTS = 32
 
 
 class Run(ExitStack):
@@ -135,6 +136,7 @@ class Run(ExitStack):
             for (step, items), part in zip(work, keys, strict=True)
             for bundle in self._unfinished(step, dict(zip(part, items, strict=True)), records)
         ]
+        workers = Workers(self.experiment) if all(self._is_quick(*each) for each in work) else self._workers
         with bar(sum(len(bundle) for _, bundle in waiting), description, self._progress) as meter:
             finished = 0
 
@@ -143,7 +145,7 @@ class Run(ExitStack):
 
             while waiting:
                 jobs, waiting = self._jobs(waiting, records), []
-                for (step, bundle), outputs in self._workers.run(jobs, report):
+                for (step, bundle), outputs in workers.run(jobs, report):
                     if isinstance(outputs, Crash) and len(bundle) > 1:
                         waiting += [(step, [pair]) for pair in bundle]  # To find the one object that caused it.
                         continue
@@ -156,6 +158,13 @@ class Run(ExitStack):
                     report(0)
         self.keys.update(records)
         return [[(key, records[key]) for key in part] for part in keys]
+
+    def _is_quick(self, step: Step, items: Sequence[Item]) -> bool:
+        """Our own networks answer for a few objects sooner than a worker starts."""
+        if self.options.workers is not None or self.options.scheduler or not isinstance(step, CleanStep):
+            return False
+        is_plain = step.purpose == "answers" and not step.defenses and self.experiment.models[step.model].runs_compiled
+        return is_plain and len(items) <= _FEW_OBJECTS
 
     def _unfinished(self, step: Step, items: dict[str, Item], records: dict[str, Record]) -> Iterator[Bundle]:
         """A GPU's rounding depends on the batch, so a batch of attacks that was only partly saved is done again."""
