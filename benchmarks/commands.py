@@ -81,7 +81,7 @@ def start_up():
     command(first)
     yield "`import torch`", seconds(lambda: subprocess.run([sys.executable, "-c", "import torch"], check=True))
     for line in ("--help", "list", "classify chair", "attack bottle --steps 50 --model own:make --overwrite"):
-        yield f"`advshape {line.removesuffix(' --overwrite')}`", command(line)
+        yield f"`{line.removesuffix(' --overwrite')}`", command(line)
     yield "First-run compilation", command(first, NUMBA_CACHE_DIR=str(Path("cache").resolve())) - command(first)
 
 
